@@ -1,0 +1,1 @@
+"""What every layer shares: messages, errors, the node contract and the park."""

@@ -1,0 +1,1 @@
+"""Runs, scheduling, cancellation and events."""

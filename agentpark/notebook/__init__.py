@@ -1,0 +1,1 @@
+"""Load, outline and run marimo notebooks."""

@@ -1,0 +1,1 @@
+"""The journal, memory and requests for a person. All SQL is here."""

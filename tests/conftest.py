@@ -1,0 +1,18 @@
+import os
+
+import pytest
+
+from agentpark.core.park import FOLDERS, Park
+
+
+@pytest.fixture(autouse=True)
+def park(tmp_path, monkeypatch):
+    """An empty park for each test, and no key that could reach a paid service."""
+    root = tmp_path / "park"
+    for folder in FOLDERS:
+        (root / folder).mkdir(parents=True)
+    monkeypatch.setenv("AGENTPARK_HOME", str(root))
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL")):
+            monkeypatch.delenv(name)
+    return Park.find()
