@@ -1,0 +1,1 @@
+"""Streaming Chat Completions, for OpenAI and every server that resembles it."""
