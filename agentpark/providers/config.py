@@ -36,7 +36,7 @@ class ProviderConfig(BaseModel):
     model: str | None = None
     api_key_env: str | None = None
     auto: bool = True
-    timeout: float = Field(600, gt=0)
+    timeout: float = Field(default=600, gt=0)
     extra_body: dict[str, JsonValue] = {}
 
     @field_validator("type")
