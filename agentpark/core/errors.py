@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agentpark.core.failure import Failure
 
 
 class AgentParkError(Exception):
@@ -11,6 +15,8 @@ class AgentParkError(Exception):
 
 class UsageError(AgentParkError, ValueError):
     """A node, graph, setting or file is not written the way it has to be."""
+
+    retryable = False
 
 
 class NotFound(UsageError, LookupError):
@@ -37,10 +43,15 @@ class ProviderError(AgentParkError):
 class NodeFailed(AgentParkError):
     """A node failed. `node` is its path; the original exception, if this process saw it, is `__cause__`."""
 
-    def __init__(self, node: str, error: str) -> None:
+    def __init__(self, node: str, error: Failure) -> None:
         super().__init__(node, error)
         self.node = node
         self.error = error
+        self.outcome: object = None  # the engine's own record of it
+
+    @property
+    def retryable(self) -> bool:
+        return bool(getattr(self.__cause__, "retryable", True))
 
     def __str__(self) -> str:
         return f"{self.node} failed: {self.error}"
@@ -48,6 +59,8 @@ class NodeFailed(AgentParkError):
 
 class Skipped(AgentParkError):
     """The value that was read never came, because its branch was not taken. Raise it in a node to skip the node."""
+
+    retryable = False
 
 
 class Stopped(AgentParkError):

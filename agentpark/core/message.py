@@ -202,13 +202,9 @@ class Message:
         """New text with the same resources. Data is left behind, since it would contradict the text."""
         return Message(Text(text), *self.files)
 
-    def encode(self) -> str:
-        """The journal's compact form: a JSON list in which text is a bare string."""
-        return f"[{','.join([_encode_part(part) for part in self.parts])}]"
-
-    @classmethod
-    def decode(cls, encoded: str) -> Message:
-        return cls.from_json(loads(encoded))
+    def encoded_parts(self) -> list[str]:
+        """Each part as compact JSON, in which text is a bare string. `from_json` reads it."""
+        return [_encode_part(part) for part in self.parts]
 
     def to_json(self) -> list[dict[str, Any]]:
         """The parts, each an object with a `type`."""
@@ -226,6 +222,9 @@ class Message:
     def __str__(self) -> str:
         return self.text
 
+    def __contains__(self, text: str) -> bool:
+        return text in self.text
+
     def __format__(self, spec: str) -> str:
         return format(self.text, spec)
 
@@ -236,7 +235,7 @@ class Message:
         return isinstance(other, Message) and self.parts == other.parts
 
     def __hash__(self) -> int:
-        return hash(self.encode())
+        return hash(tuple(self.encoded_parts()))
 
 
 def _encode_part(part: Part) -> str:

@@ -71,6 +71,14 @@ class Secrets:
             self._declared[name] = value
             self._index()
 
+    def declare_field(self, name: str, value: object) -> None:
+        """Mask what was typed into a password field. Each value has its own name, since visitors share fields."""
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                self.declare_field(name, item)
+        elif isinstance(value, str) and value not in self._values.values():
+            self.declare(f"{name}.{os.urandom(3).hex()}", value)
+
     def child_environment(self) -> dict[str, str]:
         """The environment for a child process, without model keys or AgentPark's own token."""
         return {

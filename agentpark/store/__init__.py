@@ -1,1 +1,62 @@
-"""The journal, memory and requests for a person. All SQL is here."""
+"""The journal, memory and requests for a person. All SQL is here, behind `Store`."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+
+from agentpark.core.park import Park
+from agentpark.store.database import Database
+from agentpark.store.events import Events
+from agentpark.store.memory import Memory
+from agentpark.store.owners import Owners
+from agentpark.store.payloads import Payloads
+from agentpark.store.requests import Requests
+from agentpark.store.runs import Runs
+from agentpark.store.steps import Steps
+
+_open: dict[Park, Store] = {}
+_opening = threading.Lock()
+
+
+class Store:
+    """A park's store. Any thread may use it, and several processes share it."""
+
+    def __init__(self, park: Park) -> None:
+        self.park = park
+        database = self._database = Database(park.memories / "agentpark.db")
+        self._owners = Owners(park.memories / "locks")
+        self.payloads = Payloads(database, park.memories / "payloads", park.secrets)
+        self.runs = Runs(database, self.payloads, self._owners)
+        self.steps = Steps(database, self.payloads)
+        self.events = Events(database)
+        self.requests = Requests(database, self.payloads)
+        self.memory = Memory(database, self.payloads)
+        self.write = database.write
+        self.revision = database.revision
+
+    @staticmethod
+    def of(park: Park) -> Store:
+        """The process's one connection to the park's store."""
+        with _opening:
+            if park not in _open:
+                _open[park] = Store(park)
+            return _open[park]
+
+    def close(self) -> None:
+        _open.pop(self.park, None)
+        self._owners.close()
+        self._database.close()
+
+
+@atexit.register
+def close_all() -> None:
+    for store in list(_open.values()):
+        store.close()
+
+
+if hasattr(os, "register_at_fork"):
+    # A connection must be neither used nor closed across a fork.
+    _inherited: list[Store] = []
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_open.pop(park) for park in list(_open)))

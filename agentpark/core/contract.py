@@ -1,0 +1,72 @@
+"""What every node type declares and takes, and the states that steps and runs pass through."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from agentpark.core.errors import UsageError, not_found
+from agentpark.core.message import Message
+
+Effect = Literal["pure", "paid", "external"]
+EFFECTS: tuple[Effect, ...] = ("pure", "paid", "external")  # weakest first
+
+NodeState = Literal[
+    "idle", "queued", "running", "waiting", "done", "skipped", "failed", "cancelled", "unknown", "stale"
+]
+RunState = Literal["queued", "running", "waiting", "done", "failed", "cancelled", "interrupted"]
+SETTLED = frozenset({"done", "skipped", "failed", "cancelled", "stale"})
+ENDED = frozenset({"done", "failed", "cancelled"})
+
+OWNER = "main"  # the owner's conversation
+RESULT = ""  # the port that is the node itself
+FAILED = "failed"
+
+
+class Settings(BaseModel):
+    """The settings that every node takes. A node type's own settings extend them."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True, frozen=True, arbitrary_types_allowed=True)
+
+    retries: int = Field(0, ge=0, le=100, description="How many more times to try after a failure.")
+    timeout: float | None = Field(None, gt=0, description="Seconds that one try may take.")
+    working_path: Path | None = Field(None, description="The folder that relative paths start from; the park if unset.")
+    idempotent: bool = Field(False, description="Safe to repeat: after a crash, run it again without asking.")
+    skills: list[str] = Field([], description="Skills that the node may use.")
+    plugins: list[str] = Field([], description="Plugins that the node may use.")
+
+
+class Ports:
+    """A result for a node with several ports. Those that are not named do not fire; `result` is the node's own."""
+
+    __slots__ = ("fired",)
+
+    def __init__(self, result: object = None, /, fired: dict[str, Any] | None = None, **named: object) -> None:
+        values = {**({} if result is None else {RESULT: result}), **(fired or {}), **named}
+        self.fired = {port: Message.of(value) for port, value in values.items()}
+
+
+def refuse_unknown_settings(type_name: str, model: type[Settings], given: dict[str, Any]) -> None:
+    for key in given:
+        if key not in model.model_fields:
+            raise not_found(f"{type_name} setting", key, [*model.model_fields, "name", "after"])
+
+
+def check_settings(type_name: str, model: type[Settings], given: dict[str, Any]) -> Settings:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        refuse_unknown_settings(type_name, model, given)
+        raise UsageError(f"{type_name} has a wrong setting. {explain_invalid(error)}") from None
+
+
+def explain_invalid(error: ValidationError) -> str:
+    """Pydantic's complaints on one line, without the values, which may be large or private."""
+    complaints = []
+    for problem in error.errors()[:5]:
+        place = ".".join(map(str, problem["loc"]))
+        said = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        complaints.append(f"{place}: {said}." if place else f"{said}.")
+    return " ".join(complaints)

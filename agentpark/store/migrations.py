@@ -1,0 +1,125 @@
+"""The schema. Entry n takes a store from version n to n + 1; a released entry never changes."""
+
+MIGRATIONS: tuple[str, ...] = (
+    """
+    CREATE TABLE runs (
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        graph TEXT NOT NULL,
+        conversation TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        status TEXT NOT NULL,
+        owner TEXT,
+        stop INTEGER NOT NULL DEFAULT 0,
+        ordered INTEGER NOT NULL DEFAULT 0,
+        created REAL NOT NULL,
+        ended REAL,
+        retry_before REAL NOT NULL DEFAULT 0,
+        plan TEXT,
+        error TEXT
+    );
+    CREATE INDEX runs_of_graph ON runs (graph, conversation, key);
+    CREATE INDEX runs_unfinished ON runs (status, key) WHERE ended IS NULL;
+
+    CREATE TABLE steps (
+        run INTEGER NOT NULL,
+        path TEXT NOT NULL,
+        position INTEGER NOT NULL,
+        type TEXT NOT NULL,
+        status TEXT NOT NULL,
+        risky INTEGER NOT NULL,
+        attempts INTEGER NOT NULL,
+        handled INTEGER NOT NULL,
+        started REAL,
+        ended REAL,
+        inputs TEXT,
+        settings TEXT,
+        outputs TEXT,
+        error TEXT,
+        state TEXT,
+        fingerprint TEXT,
+        origin INTEGER,
+        PRIMARY KEY (run, path)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE events (
+        run INTEGER NOT NULL,
+        seq INTEGER NOT NULL,
+        time REAL NOT NULL,
+        kind TEXT NOT NULL,
+        path TEXT NOT NULL,
+        label TEXT NOT NULL,
+        text TEXT,
+        position INTEGER,
+        PRIMARY KEY (run, seq)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE spending (
+        run INTEGER NOT NULL,
+        path TEXT NOT NULL,
+        time REAL NOT NULL,
+        provider TEXT NOT NULL,
+        model TEXT NOT NULL,
+        calls INTEGER NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cost REAL
+    );
+    CREATE INDEX spending_of_run ON spending (run);
+
+    CREATE TABLE payloads (hash TEXT NOT NULL PRIMARY KEY, body BLOB);
+
+    CREATE TABLE requests (
+        id TEXT NOT NULL PRIMARY KEY,
+        run INTEGER NOT NULL,
+        path TEXT NOT NULL,
+        key TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        audience TEXT NOT NULL,
+        question TEXT NOT NULL,
+        choices TEXT NOT NULL,
+        message TEXT NOT NULL,
+        status TEXT NOT NULL,
+        answer TEXT,
+        created REAL NOT NULL,
+        expires REAL,
+        UNIQUE (run, path, key)
+    );
+    CREATE INDEX requests_pending ON requests (created) WHERE status = 'pending';
+
+    CREATE TABLE memory (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        graph TEXT NOT NULL,
+        conversation TEXT NOT NULL,
+        node TEXT NOT NULL,
+        run INTEGER NOT NULL,
+        path TEXT NOT NULL,
+        role TEXT NOT NULL,
+        message TEXT NOT NULL,
+        created REAL NOT NULL
+    );
+    CREATE INDEX memory_of_node ON memory (graph, conversation, node, id);
+    CREATE INDEX memory_of_step ON memory (run, path);
+
+    CREATE TABLE held_inputs (
+        id INTEGER PRIMARY KEY,
+        graph TEXT NOT NULL,
+        conversation TEXT NOT NULL,
+        node TEXT NOT NULL,
+        port INTEGER NOT NULL,
+        message TEXT NOT NULL,
+        run INTEGER NOT NULL,
+        taken_by INTEGER,
+        UNIQUE (run, node, port)
+    );
+    CREATE INDEX held_inputs_of_node ON held_inputs (graph, conversation, node, taken_by, port, id);
+
+    CREATE TABLE pins (
+        graph TEXT NOT NULL,
+        conversation TEXT NOT NULL,
+        node TEXT NOT NULL,
+        run INTEGER NOT NULL,
+        PRIMARY KEY (graph, conversation, node)
+    ) WITHOUT ROWID
+    """,
+)

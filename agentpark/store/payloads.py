@@ -1,0 +1,90 @@
+"""Stores each piece of content once, by its hash, with secrets masked. Large ones are files.
+
+A reference is JSON: a small value as it is, or `{"#": hash}`.
+"""
+
+from __future__ import annotations
+
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from agentpark.core.errors import StoreError
+from agentpark.core.files import write_atomically
+from agentpark.core.jsonio import dumps, loads
+from agentpark.core.message import Message
+from agentpark.core.secrets import Secrets
+from agentpark.store.database import Database
+
+LONGEST_INLINE = 120
+LONGEST_IN_DATABASE = 256 * 1024
+
+
+class Payloads:
+    def __init__(self, database: Database, folder: Path, secrets: Secrets) -> None:
+        self._database = database
+        self._folder = folder
+        self._secrets = secrets
+
+    def clean(self, text: str) -> str:
+        """Text that is safe to store. A lone surrogate becomes its escape, which JSON reads back."""
+        text = self._secrets.mask(text)
+        return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+    def put_json(self, json: str, longest_inline: int = LONGEST_INLINE) -> str:
+        json = self.clean(json)
+        if len(json) <= longest_inline:
+            return json
+        body = json.encode()
+        digest = blake2b(body, digest_size=16).hexdigest()
+        if len(body) > LONGEST_IN_DATABASE and not self._file(digest).exists():
+            try:
+                write_atomically(self._file(digest), body)
+            except OSError as error:
+                raise StoreError(f"{self._folder} cannot be written: {error.strerror}. Free some space.") from None
+        self._database.new_payloads[digest] = body if len(body) <= LONGEST_IN_DATABASE else None
+        return f'{{"#":"{digest}"}}'
+
+    def put(self, value: object) -> str:
+        return self.put_json(dumps(value))
+
+    def put_message(self, message: Message) -> str:
+        """Parts are stored one by one, so a text that gains a comment or a file is still stored once."""
+        if message.ref and message.ref[0] is self:
+            return message.ref[1]
+        ref = f"[{','.join([self.put_json(part) for part in message.encoded_parts()])}]"
+        if len(ref) > 4 * LONGEST_INLINE:
+            ref = self.put_json(ref)
+        message.ref = (self, ref)
+        return ref
+
+    def put_messages(self, messages: list[Message]) -> str:
+        return self.put_json(f"[{','.join([self.put_message(message) for message in messages])}]", 4 * LONGEST_INLINE)
+
+    def get(self, ref: str, *, reveal: bool = False) -> Any:
+        """The value behind a reference. Only what feeds a step, or goes to the user's own Python, is revealed."""
+        return self.follow(loads(self._secrets.unmask_json(ref) if reveal else ref), reveal)
+
+    def get_message(self, ref: str, *, reveal: bool = False) -> Message:
+        return self.message_from(self.get(ref, reveal=reveal), reveal)
+
+    def message_from(self, parsed_ref: Any, reveal: bool) -> Message:
+        return Message.from_json([self.follow(part, reveal) for part in self.follow(parsed_ref, reveal)])
+
+    def follow(self, value: Any, reveal: bool) -> Any:
+        if not (isinstance(value, dict) and len(value) == 1 and "#" in value):
+            return value
+        json = self._body(value["#"]).decode()
+        return loads(self._secrets.unmask_json(json) if reveal else json)
+
+    def _body(self, digest: str) -> bytes:
+        if body := self._database.new_payloads.get(digest):
+            return body
+        row = self._database.row("SELECT body FROM payloads WHERE hash = ?", (digest,))
+        try:
+            return bytes(row[0]) if row and row[0] else self._file(digest).read_bytes()
+        except OSError:
+            raise StoreError(f"{self._file(digest)} is missing from the store. Restore it from a backup.") from None
+
+    def _file(self, digest: str) -> Path:
+        return self._folder / digest[:2] / f"{digest}.json"

@@ -1,0 +1,176 @@
+"""The table of runs, and the hand-over of their ownership."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import astuple, dataclass
+from typing import Any, Literal
+
+from agentpark.core.contract import RunState
+from agentpark.core.errors import Conflict, NotFound
+from agentpark.core.failure import Failure
+from agentpark.store.database import Database, where
+from agentpark.store.owners import Owners
+from agentpark.store.payloads import Payloads
+
+# A node that ran outside any Run is a run of kind "node"; one that the editor ran alone is an "edit".
+RunKind = Literal["script", "notebook", "node", "edit"]
+_COLUMNS = "key, id, graph, conversation, kind, status, owner, stop, ordered, created, ended, retry_before, plan, error"
+
+
+@dataclass(slots=True)
+class RunRecord:
+    key: int
+    id: str
+    graph: str
+    conversation: str
+    kind: RunKind
+    status: RunState
+    owner: str | None  # None unless that process is alive
+    stop: bool
+    ordered: bool  # a chat's message, which waits for the earlier ones
+    created: float
+    ended: float | None
+    retry_before: float  # failures older than this are tried again
+    plan: str | None  # a reference to what a notebook's run began with
+    error: Failure | None
+
+
+class Runs:
+    def __init__(self, database: Database, payloads: Payloads, owners: Owners) -> None:
+        self._database = database
+        self._payloads = payloads
+        self._owners = owners
+
+    def create(
+        self,
+        graph: str,
+        conversation: str,
+        kind: RunKind,
+        *,
+        id: str | None = None,
+        plan: str | None = None,
+        ordered: bool = False,
+        own: bool = True,
+    ) -> RunRecord | None:
+        """Record a new run, owned by this process or left queued for another. None if the id is taken."""
+        id = id or os.urandom(6).hex()
+        owner = self._owners.me if own else None
+        status: RunState = "running" if own and not ordered else "queued"
+        values = (id, graph, conversation, kind, status, owner, False, ordered, time.time(), None, 0.0, plan, None)
+
+        def insert() -> RunRecord | None:
+            sql = f"INSERT INTO runs ({_COLUMNS}) VALUES (NULL{', ?' * len(values)}) ON CONFLICT (id) DO NOTHING"
+            cursor = self._database.execute(sql, values)
+            if not (cursor.rowcount and cursor.lastrowid):
+                return None
+            if own:
+                self._owners.runs.add(cursor.lastrowid)
+            return RunRecord(cursor.lastrowid, *values)
+
+        return self._database.write(insert, sync=not own)
+
+    def claim(self, key: int, *, plan: str | None = None, only_unfinished: bool = False) -> RunRecord:
+        """Take over a run that has no living owner. Taking over a failed or stopped run retries its failures."""
+        (owner,) = self._database.row("SELECT owner FROM runs WHERE key = ?", (key,))
+        me = self._owners.me
+
+        def take() -> bool:
+            taken = key not in self._owners.runs and self._database.change(
+                """UPDATE runs SET owner = ?, stop = stop AND ended IS NULL, ended = NULL, error = NULL,
+                   plan = coalesce(?, plan), status = CASE WHEN ordered THEN 'queued' ELSE 'running' END,
+                   retry_before = CASE WHEN status IN ('failed', 'cancelled') OR ? THEN ? ELSE retry_before END
+                   WHERE key = ? AND owner IS ? AND (ended IS NULL OR NOT ?)""",
+                (me, plan, plan is not None, time.time(), key, owner, only_unfinished),
+            )
+            if taken:
+                self._owners.runs.add(key)
+            return bool(taken)
+
+        if self._owners.holds(owner, key, patience=0.1) or not self._database.write(take):
+            id = self.by_key(key).id
+            raise Conflict(f"Run {id} is already running. Wait for it, or stop it with `agentpark stop {id}`.")
+        return self.by_key(key)
+
+    def set_status(self, key: int, status: RunState) -> None:
+        self._database.change("UPDATE runs SET status = ? WHERE key = ?", (status, key))
+
+    def release(self, key: int, status: RunState, error: Failure | None = None, ended: float | None = None) -> None:
+        self._database.change(
+            "UPDATE runs SET status = ?, error = ?, ended = ?, owner = NULL WHERE key = ?",
+            (status, self._payloads.put(astuple(error)) if error else None, ended, key),
+        )
+        self.disown(key)
+
+    def disown(self, key: int) -> None:
+        self._owners.runs.discard(key)
+
+    def ask_to_stop(self, key: int) -> bool:
+        return bool(self._database.change("UPDATE runs SET stop = 1 WHERE key = ? AND ended IS NULL", (key,)))
+
+    def asked_to_stop(self) -> set[int]:
+        sql = "SELECT key FROM runs WHERE ended IS NULL AND status IN ('queued', 'running', 'waiting') AND stop"
+        return {key for (key,) in self._database.rows(sql)}
+
+    def is_next_in_chat(self, run: RunRecord) -> bool:
+        """Whether no other message of this chat is running, or queued ahead. Waiting runs have yielded."""
+        ahead = self._database.rows(
+            """SELECT key, owner FROM runs INDEXED BY runs_unfinished
+               WHERE ended IS NULL AND status IN ('queued', 'running') AND (status = 'running' OR key < ?)
+               AND ordered AND graph = ? AND conversation = ?""",
+            (run.key, run.graph, run.conversation),
+        )
+        return not any(self._owners.holds(owner, key) for key, owner in ahead if key != run.key)
+
+    def by_key(self, key: int) -> RunRecord:
+        return self._select("WHERE key = ?", [key])[0]
+
+    def find(self, id: str) -> RunRecord | None:
+        return next(iter(self._select("WHERE id = ?", [id])), None)
+
+    def get(self, id: str) -> RunRecord:
+        if found := self.find(id):
+            return found
+        raise NotFound(f"There is no run '{id}' in {self._database.path.parent.parent}. `agentpark runs` lists them.")
+
+    def newest(
+        self,
+        *,
+        graph: str | None = None,
+        conversation: str | None = None,
+        before: int | None = None,
+        after: int | None = None,
+        edits: bool = True,
+        limit: int = 50,
+    ) -> list[RunRecord]:
+        clause, values = where(
+            [
+                ("graph = ?", graph),
+                ("conversation = ?", conversation),
+                ("key < ?", before),
+                ("key > ?", after),
+                ("kind != ?", None if edits else "edit"),
+            ]
+        )
+        return self._select(f"{clause} ORDER BY key DESC LIMIT ?", [*values, limit])
+
+    def unfinished(self, *, graph: str | None = None, conversation: str | None = None) -> list[RunRecord]:
+        clause, values = where([("graph = ?", graph), ("conversation = ?", conversation)])
+        return self._select(f"INDEXED BY runs_unfinished {clause} AND ended IS NULL ORDER BY key", values)
+
+    def _select(self, clause: str, values: list[Any]) -> list[RunRecord]:
+        return [self._record(row) for row in self._database.rows(f"SELECT {_COLUMNS} FROM runs {clause}", values)]
+
+    def _record(self, row: Any) -> RunRecord:
+        record = RunRecord(*row)
+        record.error = Failure(*self._payloads.get(row[-1])) if row[-1] else None
+        if record.owner and not self._owners.holds(record.owner, record.key):
+            # The owner may have finished and left between the two looks.
+            now = self._database.row(f"SELECT {_COLUMNS} FROM runs WHERE key = ?", (record.key,))
+            if now != row:
+                return self._record(now)
+            record.owner = None
+            if record.status != "waiting":
+                record.status = "interrupted"
+        return record
