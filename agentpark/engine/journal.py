@@ -1,0 +1,96 @@
+"""Group commit: all that the runs of a process have to record goes into one transaction per turn of the loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from agentpark.core.errors import StoreError
+from agentpark.core.usage import Usage
+from agentpark.engine.loop import engine
+from agentpark.store import Store
+from agentpark.store.events import EventRow
+from agentpark.store.steps import StepRecord
+
+if TYPE_CHECKING:
+    from agentpark.engine.streams import Streams
+
+LAZY_SECONDS = 0.02  # how long progress that nothing depends on may wait
+
+
+class Journal:
+    """Belongs to the engine's loop."""
+
+    def __init__(self, store: Store, on_error: Callable[[StoreError], None]) -> None:
+        self._store = store
+        self._on_error = on_error
+        self.steps: dict[int, StepRecord] = {}
+        self.queued: list[StepRecord] = []  # written only if they are still queued when the timer fires
+        self.events: list[EventRow] = []
+        self.spending: list[tuple[int, str, float, str, str, Usage]] = []
+        self.dropped_text: list[tuple[int, int, str, str]] = []
+        self._streams: set[Streams] = set()
+        self._then: list[Callable[[], object]] = []
+        self._sync = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def is_committing(self) -> bool:
+        return bool(self._then)
+
+    def commit_soon(self, then: Callable[[], object], *, sync: bool = False) -> None:
+        """Commit at the end of this turn of the loop, then call back."""
+        if not self._then:
+            engine.loop.call_soon(self._commit_and_call_back)
+        self._then.append(then)
+        self._sync |= sync
+
+    def commit_later(self) -> None:
+        if self._timer is None:
+            self._timer = engine.loop.call_later(LAZY_SECONDS, self._on_timer)
+
+    def send_later(self, streams: Streams) -> None:
+        self._streams.add(streams)
+        self.commit_later()
+
+    def _on_timer(self) -> None:
+        streams, self._streams = self._streams, set()
+        for stream in streams:
+            stream.send()
+        self._timer = None
+        self.include_queued()
+        if self.steps or self.events or self.spending:
+            self.commit()
+
+    def include_queued(self) -> None:
+        self.steps.update({id(record): record for record in self.queued if record.status == "queued"})
+        self.queued = []
+
+    def _commit_and_call_back(self) -> None:
+        callbacks, self._then = self._then, []
+        self.commit()
+        for callback in callbacks:
+            callback()
+
+    def commit(self) -> None:
+        """If this fails, every run of the store is abandoned, so that nothing acts on what was not recorded."""
+        try:
+            self._store.write(self.write, sync=self._sync)
+        except StoreError as error:
+            self._on_error(error)
+        self._sync = False
+
+    def write(self) -> None:
+        """Call inside a transaction."""
+        store = self._store
+        steps, events, spending, dropped = self.steps, self.events, self.spending, self.dropped_text
+        self.steps, self.events, self.spending, self.dropped_text = {}, [], [], []
+        if steps:
+            store.steps.save(steps.values())
+        if events:
+            store.events.add(events)
+        if spending:
+            store.steps.add_spending(spending)
+        if dropped:
+            store.events.drop_text(dropped)
