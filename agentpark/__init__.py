@@ -1,1 +1,65 @@
-"""AgentPark."""
+"""Durable AI agent workflows, written as marimo notebooks or as plain Python."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from agentpark import _ambient
+from agentpark.core.contract import Ports, Settings
+from agentpark.core.errors import (
+    AgentParkError,
+    Conflict,
+    NodeFailed,
+    NotFound,
+    ProviderError,
+    Skipped,
+    Stopped,
+    StoreError,
+    UsageError,
+)
+from agentpark.core.message import Data, Message, Meta, Resource, Text, ToolCall
+from agentpark.core.park import Park
+from agentpark.core.usage import Usage
+from agentpark.engine.context import Context
+from agentpark.engine.function import node
+from agentpark.engine.node import Node
+from agentpark.engine.port import Port
+from agentpark.engine.run import Run
+from agentpark.engine.scope import ambient_drivers
+from agentpark.nodes._registry import BUILT_IN, catalog, node_type
+from agentpark.store.events import RunEvent
+
+if TYPE_CHECKING:
+    from agentpark.nodes._agent import Agent
+    from agentpark.nodes._console import ConsoleCommand
+    from agentpark.nodes._people import Approval, Ask
+    from agentpark.nodes._repeat import Loop, Map
+    from agentpark.nodes._routing import MultiInput, Switch
+    from agentpark.nodes._save_file import SaveFile
+    from agentpark.nodes._text import Append, Echo, InputOutputTest, Response
+    from agentpark.nodes._triggers import Trigger
+    from agentpark.notebook.graph import Graph, GraphRun, open_run
+    from agentpark.notebook.subgraph import Subgraph
+
+__all__ = [
+    "Agent", "AgentParkError", "Append", "Approval", "Ask", "Conflict", "ConsoleCommand", "Context", "Data", "Echo",
+    "Graph", "GraphRun", "InputOutputTest", "Loop", "Map", "Message", "Meta", "MultiInput", "Node", "NodeFailed",
+    "NotFound", "Park", "Port", "Ports", "ProviderError", "Resource", "Response", "Run", "RunEvent", "SaveFile",
+    "Settings", "Skipped", "Stopped", "StoreError", "Subgraph", "Switch", "Text", "ToolCall", "Trigger", "Usage",
+    "UsageError", "catalog", "node", "node_type", "open_run",
+]  # fmt: skip
+
+_LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")
+ambient_drivers.append(_ambient.drive)
+
+if not TYPE_CHECKING:  # a type checker would take any name for valid
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'agentpark' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(_LAZY[name]), name))
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,23 @@
+"""Chooses the driver for a node that is made outside any run. It sits above all layers, since it picks among them."""
+
+from __future__ import annotations
+
+import sys
+
+from agentpark.engine.arguments import Arguments
+from agentpark.engine.naming import Origin
+from agentpark.engine.node import Node
+
+
+def drive(node: Node, arguments: Arguments, origin: Origin) -> None:
+    if "marimo" in sys.modules:
+        from agentpark.notebook.marimo_internals import notebook_run_as_script
+
+        if notebook := notebook_run_as_script():
+            # `python graph.py` becomes one durable run, with all the rules of `agentpark run`.
+            from agentpark.cli import main
+
+            raise SystemExit(main(["run", notebook, *sys.argv[1:]]))
+    from agentpark.engine.alone import run_alone
+
+    run_alone(node, arguments, origin)

@@ -1,0 +1,99 @@
+"""Every use of marimo's private names for reading and running notebooks. Contract tests pin each one."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from marimo._ast.parse import MarimoFileError, all_violations_soft, parse_notebook
+from marimo._ast.variables import is_local
+from marimo._ast.visitor import ScopedVisitor
+from marimo._plugins.ui._core.ui_element import UIElement
+from marimo._runtime.context.filename import NOTEBOOK_FILENAME
+from marimo._runtime.context.script_context import ScriptRuntimeContext
+from marimo._runtime.context.types import safe_get_context
+from marimo._runtime.control_flow import MarimoStopError
+from marimo._schemas.serialization import SetupCell, UnparsableCell
+
+from agentpark.core.errors import UsageError
+
+__all__ = ["MarimoStopError", "UIElement"]
+
+
+@dataclass(frozen=True)
+class CellText:
+    code: str
+    line: int  # of the file, at or just before the one on which its code begins
+    is_setup: bool
+    is_disabled: bool
+    is_unparsable: bool
+
+
+def split_into_cells(source: str, filename: str) -> list[CellText]:
+    advice = "Open it with `agentpark edit`, or run a plain script with `python`."
+    try:
+        notebook = parse_notebook(source, filename)
+    except MarimoFileError as error:
+        raise UsageError(f"{filename} is not a marimo notebook: {error} {advice}") from None
+    if notebook is None or not notebook.valid:
+        raise UsageError(f"{filename} is not a marimo notebook. {advice}")
+    stripped = source[: len(source) - len(source.lstrip())].count("\n")  # marimo counts lines without these
+    for violation in notebook.violations:
+        if not all_violations_soft([violation]) and "keyword argument" not in violation.description:
+            place = f"{filename}:{violation.lineno + stripped}"
+            raise UsageError(f"{place}: {violation.description} Move it into a cell; `marimo check` shows more.")
+    return [
+        CellText(
+            cell.code,
+            cell.lineno + stripped,
+            isinstance(cell, SetupCell),
+            bool(cell.options.get("disabled")),
+            isinstance(cell, UnparsableCell),
+        )
+        for cell in notebook.cells
+    ]
+
+
+def scope_cell(tree: ast.Module, cell_id: str) -> tuple[frozenset[str], frozenset[str]]:
+    """What a cell defines for others and refers to. Its private names are mangled in place, as in the editor."""
+    visitor = ScopedVisitor(f"cell_{cell_id}")
+    visitor.visit(tree)
+    return frozenset(name for name in visitor.defs if not is_local(name)), frozenset(visitor.refs)
+
+
+def set_notebook_file(path: str) -> None:
+    """For `mo.notebook_dir()`, in the current context."""
+    NOTEBOOK_FILENAME.set(path)
+
+
+def element_arguments(element: UIElement[Any, Any]) -> dict[str, Any]:
+    return dict(element._component_args)
+
+
+def frontend_value(element: UIElement[Any, Any]) -> Any:
+    return element._value_frontend
+
+
+def set_frontend_value(element: UIElement[Any, Any], value: Any) -> None:
+    """Set it as the page would, without calling its `on_change`."""
+    on_change, element._on_change = element._on_change, None
+    try:
+        element._update(value)
+    finally:
+        element._on_change = on_change
+
+
+def slider_steps(element: UIElement[Any, Any]) -> list[float]:
+    return list((getattr(element, "_mapping", None) or {}).values())
+
+
+def notebook_run_as_script() -> str | None:
+    """The notebook's path, if this code is in one of its cells under `python notebook.py`."""
+    context = safe_get_context()
+    main = getattr(sys.modules["__main__"], "__file__", None)
+    if isinstance(context, ScriptRuntimeContext) and main and context.filename:
+        return main if os.path.samefile(main, context.filename) else None
+    return None
