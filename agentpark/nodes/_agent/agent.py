@@ -1,0 +1,123 @@
+"""The loop: the model answers or calls tools, until it has answered."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from agentpark.capabilities.tools import find_tools
+from agentpark.core.contract import Effect, explain_invalid
+from agentpark.core.errors import ProviderError, UsageError
+from agentpark.core.message import Data, Message, Meta
+from agentpark.core.park import Park
+from agentpark.engine.context import Context
+from agentpark.engine.node import Node
+from agentpark.engine.threads import Interrupt
+from agentpark.nodes._agent.calls import Calls
+from agentpark.nodes._agent.conversation import Conversation
+from agentpark.nodes._agent.model import Model
+from agentpark.nodes._agent.settings import AgentSettings
+from agentpark.providers import Turn
+
+SECOND_CHANCES = 2  # in a row, after a broken tool call or an answer that does not fit `output`
+_FENCED = re.compile(r"^```\w*\s*?\n(.*)\n```", re.DOTALL | re.MULTILINE)
+
+
+class Agent(Node):
+    """Asks a model, runs the tools that it calls, and gives its answer. It remembers each conversation."""
+
+    effect = "paid"
+    inputs = (0, None)
+    produces = ("text", "data", "meta")
+    Settings = AgentSettings
+
+    @classmethod
+    def effect_with(cls, settings: Any) -> Effect:
+        try:
+            tools = find_tools(settings.tools, Park.find())
+        except UsageError:
+            return "external"  # running it will say what is wrong
+        return "external" if any(tool.effect == "external" for tool in tools.values()) else "paid"
+
+    async def run(self, ctx: Context[AgentSettings]) -> Message:
+        conversation = Conversation(ctx, _question(ctx))
+        try:
+            answer = await _Loop(ctx, conversation).answer()
+        except (asyncio.CancelledError, Interrupt):
+            if len(conversation.exchange) > 1:  # tools have begun, which the next turn should know
+                conversation.save()
+            raise
+        conversation.save()
+        return answer
+
+
+def _question(ctx: Context[AgentSettings]) -> Message:
+    inputs = ctx.inputs
+    if any(message.text.strip() for message in inputs):
+        return inputs[0] if len(inputs) == 1 else Message(*(part for message in inputs for part in message.parts))
+    if not ctx.settings.system_prompt:
+        raise UsageError("The Agent's input is empty. Give it some text, or a `system_prompt` to act on.")
+    return Message.of("Go ahead.")  # services refuse a request without a user's message
+
+
+class _Loop:
+    def __init__(self, ctx: Context[AgentSettings], conversation: Conversation) -> None:
+        self._ctx = ctx
+        self._exchange = conversation.exchange
+        self._tools = find_tools(ctx.settings.tools, ctx.park)
+        self._model = Model(ctx, conversation, self._tools)
+        self._turns = self._mistakes = 0
+
+    async def answer(self) -> Message:
+        settings = self._ctx.settings
+        repairs: list[Turn] = []
+        while self._turns < settings.max_turns:
+            self._turns += 1
+            reply = await self._model.turn(repairs)
+            if reply.tool_calls:
+                repairs = []
+                await self._use_tools(reply)
+                continue
+            try:
+                answer = _as_output(reply, settings.output) if settings.output else reply
+            except ValidationError as error:
+                problem = explain_invalid(error)
+                self._count_mistake(f"The answer does not fit `output`. {problem} Simplify it, or use another model.")
+                complaint = Message.of(f"That does not fit the schema. {problem} Answer again, with the JSON alone.")
+                repairs = [*repairs, Turn("assistant", reply), Turn("user", complaint)]
+            else:
+                self._exchange.append(Turn("assistant", reply))
+                return answer
+        raise ProviderError(
+            f"The model had not answered after {self._turns} turns. Raise `max_turns`, or ask for less."
+        )
+
+    async def _use_tools(self, reply: Message) -> None:
+        if broken := next((call for call in reply.tool_calls if call.status == "failed"), None):
+            self._count_mistake(
+                f"The model keeps making broken calls of {broken.name or 'a tool'}. It was told: {broken.result} "
+                "Raise `max_tokens`, or use another model."
+            )
+        else:
+            self._mistakes = 0
+        calls = Calls(self._ctx, self._tools, reply.tool_calls)
+        try:
+            await calls.wait()
+        finally:
+            self._exchange += [Turn("assistant", reply), calls.results()]
+
+    def _count_mistake(self, complaint: str) -> None:
+        self._mistakes += 1
+        # A resume replays the mistakes that it gave up on, and must get past them to try again.
+        if self._mistakes > SECOND_CHANCES and self._turns > self._ctx.state.get("gave_up", 0):
+            self._ctx.remember(gave_up=self._turns)
+            raise ProviderError(complaint)
+
+
+def _as_output(reply: Message, model: type[BaseModel]) -> Message:
+    fenced = _FENCED.search(reply.text)
+    value = model.model_validate_json(fenced[1] if fenced else reply.text)
+    return Message(Data.of(value), *(part for part in reply.parts if isinstance(part, Meta)))

@@ -1,0 +1,58 @@
+"""The tool calls of one model turn, run side by side."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from agentpark.capabilities.tools import Tool
+from agentpark.core.errors import not_found
+from agentpark.core.message import Message, ToolCall
+from agentpark.engine.context import Context
+from agentpark.engine.node import Node
+from agentpark.nodes._agent.settings import AgentSettings
+from agentpark.nodes._agent.steps import start_tool
+from agentpark.providers import Turn
+
+MOST_CALLS = 128
+
+
+class Calls:
+    def __init__(self, ctx: Context[AgentSettings], tools: dict[str, Tool], calls: list[ToolCall]) -> None:
+        self._ctx = ctx
+        most = ctx.settings.max_result_chars
+        self._limit = min(most, 2 * most // min(len(calls), MOST_CALLS))
+        self._calls = [_admitted(call, position, tools) for position, call in enumerate(calls)]
+        self._steps = [
+            start_tool(ctx, tools[call.name], call, self._limit) if call.status == "requested" else None
+            for call in self._calls
+        ]
+
+    async def wait(self) -> None:
+        for step in self._steps:
+            if step is not None:
+                await step.failed
+
+    def results(self) -> Turn:
+        """Every call with what came of it. One that has not ended counts as cancelled."""
+        pairs = zip(self._calls, self._steps, strict=True)
+        return Turn("tool", Message(*(call if step is None else self._ended(call, step) for call, step in pairs)))
+
+    def _ended(self, call: ToolCall, step: Node) -> ToolCall:
+        mask = self._ctx.park.secrets.mask  # a replayed step comes with its secrets put back
+        if step.status == "done":
+            return replace(call, status="done", result=mask(step._outcome.outputs[""].text))
+        if step.error:
+            return replace(call, status="failed", result=mask(step.error.message)[: self._limit])
+        if step.status == "skipped":
+            return replace(call, status="skipped", result="It gave no result, and may or may not have taken effect.")
+        return replace(call, status="cancelled", result="It was stopped, and may or may not have taken effect.")
+
+
+def _admitted(call: ToolCall, position: int, tools: dict[str, Tool]) -> ToolCall:
+    if call.status != "requested":
+        return call
+    if position >= MOST_CALLS:
+        return replace(call, status="failed", result=f"It was not run: make at most {MOST_CALLS} calls at once.")
+    if call.name not in tools:
+        return replace(call, status="failed", result=str(not_found("tool", call.name[:100], tools)))
+    return call

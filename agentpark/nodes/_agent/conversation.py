@@ -1,0 +1,70 @@
+"""What an agent's model sees: a window of its memory, then the exchange in progress."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from agentpark.core.message import Message, Text
+from agentpark.engine.context import Context
+from agentpark.nodes._agent.settings import DEFAULT_HISTORY, AgentSettings
+from agentpark.providers import Turn
+
+
+class Conversation:
+    def __init__(self, ctx: Context[AgentSettings], question: Message) -> None:
+        self._ctx = ctx
+        self._window = _window_of(ctx)
+        self.earlier = self._recall() if self._window else []
+        self.exchange = [Turn("user", question)]
+
+    def _recall(self) -> list[Turn]:
+        ctx, memory, key = self._ctx, self._ctx.store.memory, self._ctx.memory_key
+        if "seen" not in ctx.state:  # a retry or a resume sees what the first try saw
+            ctx.remember(seen=memory.last_id(key))
+            if ctx.execution.replaces_turns and (last := memory.newest(key, 1, without_run=ctx.run.key)):
+                ctx.remember(replaces=last[0].run)
+        rows = memory.newest(key, self._window, up_to=ctx.state["seen"], without_run=ctx.state.get("replaces"))
+        return _from_a_clean_start([_restored(row.role, row.message) for row in rows])
+
+    def shorten(self) -> bool:
+        """Leave out the older half of the earlier messages, and say whether there were any."""
+        had = len(self.earlier)
+        self.earlier = _from_a_clean_start(self.earlier[(had + 1) // 2 :])
+        return had > 0
+
+    def save(self) -> None:
+        ctx = self._ctx
+        if self._window and not ctx.execution.frozen:
+            turns = [(turn.role, _stored(turn)) for turn in self.exchange]
+            ctx.store.memory.save_turn(ctx.memory_key, ctx.run.key, ctx.path, turns, replaces=ctx.state.get("replaces"))
+
+
+def _window_of(ctx: Context[AgentSettings]) -> int:
+    if ctx.settings.history is not None:
+        return ctx.settings.history
+    # Unrelated calls from a script must not share a conversation by chance.
+    is_one_off = ctx.run.kind == "node" and not ctx.step.arguments.name
+    return 0 if ctx.in_body or is_one_off else DEFAULT_HISTORY
+
+
+def _from_a_clean_start(turns: list[Turn]) -> list[Turn]:
+    """From the first question, else from the first plain answer: services refuse to begin amid tool calls."""
+    starts = [n for n, turn in enumerate(turns) if turn.role == "user"]
+    starts = starts or [n for n, turn in enumerate(turns) if not turn.message.tool_calls]
+    return turns[starts[0] :] if starts else []
+
+
+def _stored(turn: Turn) -> Message:
+    """Each result follows its call as a text part, which the store shares with the tool's own step."""
+    if turn.role != "tool":
+        return turn.message
+    calls = turn.message.tool_calls
+    return Message(*(part for call in calls for part in (replace(call, args={}, result=""), Text(call.result))))
+
+
+def _restored(role: Any, message: Message) -> Turn:
+    if role == "tool":
+        texts = [part.text for part in message.parts if isinstance(part, Text)]
+        message = Message(*(replace(call, result=text) for call, text in zip(message.tool_calls, texts, strict=True)))
+    return Turn(role, message)

@@ -1,0 +1,92 @@
+"""An agent's calls of its model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from agentpark.capabilities.tools import Tool
+from agentpark.core.errors import NodeFailed, ProviderError
+from agentpark.core.jsonio import dumps, loads
+from agentpark.core.message import Message
+from agentpark.engine.context import Context
+from agentpark.nodes._agent.conversation import Conversation
+from agentpark.nodes._agent.settings import AgentSettings
+from agentpark.nodes._agent.steps import ModelTurn
+from agentpark.providers import ChatRequest, Reply, ToolSpec, Turn, choose_provider
+
+_TOO_LONG = "Send less input or history"  # the providers' advice when a request is over the model's context
+
+
+class Model:
+    def __init__(self, ctx: Context[AgentSettings], conversation: Conversation, tools: dict[str, Tool]) -> None:
+        self._agent = ctx
+        self._conversation = conversation
+        settings = ctx.settings
+        self._provider, reason = choose_provider(ctx.park, settings.provider)
+        if not settings.provider:
+            ctx.notice(reason)
+        mask = ctx.park.secrets.mask  # a parameter's default may be a key
+        self._tools = [ToolSpec(t.name, t.description, loads(mask(dumps(t.parameters)))) for t in tools.values()]
+        self._schema = settings.output.model_json_schema() if settings.output else None
+        wanted = self._schema and f"Give your final answer as JSON alone, fitting this schema: {dumps(self._schema)}"
+        self._system = "\n\n".join(filter(None, [settings.system_prompt, wanted]))
+
+    async def turn(self, repairs: Sequence[Turn]) -> Message:
+        """The model's next message. `repairs` are answers that did not fit `output`, with the complaints."""
+        settings = self._agent.settings
+        try:
+            step = ModelTurn(self._agent, "turn", partial(self._reply, repairs), retries=settings.retries_per_turn)
+            return (await step).message
+        except NodeFailed as error:
+            if settings.retries and error.__cause__:  # the turn has used them, so the Agent must not use them again
+                vars(error.__cause__)["retryable"] = False
+            raise
+
+    async def _reply(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Message:
+        reply = await self._complete(repairs, ctx)
+        ctx.spend(reply.usage, self._provider.id, self._provider.model)
+        message = reply.message
+        if reply.finish_reason == "length" and not message.tool_calls:
+            if not (self._agent.settings.max_tokens and message.text):
+                raise ProviderError(
+                    "The answer was truncated by the model's output limit. Raise `max_tokens`, or ask for less."
+                )
+            ctx.notice("The answer stops at `max_tokens`.")
+        return _without_placeholders(message)
+
+    async def _complete(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Reply:
+        def show(text: str, channel: str) -> None:
+            if channel == "notice":
+                ctx.notice(text)
+            else:
+                ctx.stream(text, channel)
+
+        while True:
+            try:
+                return await self._provider.complete(self._request(repairs), show)
+            except ProviderError as error:
+                # Otherwise a conversation that has outgrown its model could never go on.
+                if _TOO_LONG not in str(error) or not self._conversation.shorten():
+                    raise
+                ctx.notice("The conversation is too long for the model, so its older messages are left out.")
+
+    def _request(self, repairs: Sequence[Turn]) -> ChatRequest:
+        settings, conversation = self._agent.settings, self._conversation
+        tools = () if repairs else self._tools
+        return ChatRequest(
+            [*conversation.earlier, *conversation.exchange, *repairs],
+            system=self._system,
+            tools=tools,
+            max_tokens=settings.max_tokens,
+            temperature=settings.temperature,
+            reasoning_effort=settings.effort,
+            output_schema=None if tools else self._schema,  # on many servers a schema rules out tool calls
+        )
+
+
+def _without_placeholders(message: Message) -> Message:
+    """A resume puts secrets back where the journal masked them. A model must not get one by writing its mask."""
+    json = f"[{','.join(message.encoded_parts())}]"
+    return Message.from_json(loads(json.replace("‹secret ", "‹hidden "))) if "‹secret " in json else message

@@ -1,0 +1,57 @@
+"""An Agent's settings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel, Field, field_validator
+
+from agentpark.core import contract
+
+DEFAULT_HISTORY = 40
+DEFAULT_RETRIES = 3
+
+
+class AgentSettings(contract.Settings):
+    provider: str | None = Field(None, description="A provider's id; chosen for you if unset.")
+    mode: str = Field("chat", description="What the model is asked to do. Only chat is available.")
+    system_prompt: str = Field("", description="Standing instructions for the model.")
+    tools: list[str | Callable[..., Any]] = Field([], description="Functions, or their names in functions/.")
+    history: int | None = Field(
+        None, ge=0, description="How many earlier messages the model sees; 0 for none. If unset, 40 outside bodies."
+    )
+    thinking: bool | None = Field(None, description="Whether the model reasons first; the model's choice if unset.")
+    reasoning_effort: str | None = Field(None, description="How hard it reasons, such as low, medium or high.")
+    output: type[BaseModel] | None = Field(None, description="A pydantic model that the answer must fit.")
+    temperature: float | None = Field(None, ge=0, le=2, description="How much the answers vary.")
+    max_tokens: int | None = Field(None, ge=1, description="The longest that one reply may be.")
+    max_turns: int = Field(50, ge=1, description="The most model calls for one answer.")
+    max_result_chars: int = Field(
+        20_000, ge=500, description="The most that the model sees of a tool's result; twice this for a whole turn."
+    )
+    retries: int = Field(0, ge=0, le=100, description="How many more times to try a model call that fails; 3 if unset.")
+
+    @field_validator("mode")
+    @classmethod
+    def _is_chat(cls, mode: str) -> str:
+        if mode != "chat":
+            raise ValueError(f"'{mode}' is not available. Use 'chat', or leave it out")
+        return mode
+
+    @field_validator("skills", "plugins")
+    @classmethod
+    def _is_empty(cls, names: list[str]) -> list[str]:
+        if names:
+            raise ValueError("An Agent cannot use these yet. Use `system_prompt` and `tools`")
+        return names
+
+    @property
+    def retries_per_turn(self) -> int:
+        return self.retries if "retries" in self.model_fields_set else DEFAULT_RETRIES
+
+    @property
+    def effort(self) -> str | None:
+        if self.thinking is False:
+            return "none"
+        return self.reasoning_effort or ("medium" if self.thinking else None)

@@ -1,0 +1,53 @@
+"""The steps inside an Agent. Each is journaled by itself, so a resume repeats none that finished."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import Any
+
+from agentpark.capabilities.results import told_to_model
+from agentpark.capabilities.tools import Tool
+from agentpark.core.contract import RESULT, Effect
+from agentpark.core.jsonio import dumps
+from agentpark.core.message import Message, Text, ToolCall
+from agentpark.engine.context import Context
+from agentpark.engine.node import Node
+
+Work = Callable[[Context[Any]], Awaitable[object]]
+
+
+class InnerStep(Node):
+    """Its work is code and not a setting, so the history behind a turn never reaches the journal."""
+
+    __slots__ = ("_work",)
+
+    def __init__(self, agent: Context[Any], name: str, work: Work, *inputs: Message, **settings: Any) -> None:
+        self._port, self._work = RESULT, work
+        self._join_run(inputs, settings, agent.step.origin._replace(name=name))  # errors point at the Agent's line
+
+    async def run(self, ctx: Context[Any]) -> object:
+        return await self._work(ctx)
+
+
+class ModelTurn(InnerStep):
+    type_id = "turn"
+    effect = "paid"
+    __slots__ = ()
+
+
+@cache
+def _tool_step(effect: Effect, idempotent: bool) -> type[InnerStep]:
+    return type("ToolStep", (InnerStep,), {"type_id": "tool", "effect": effect, "idempotent": idempotent})
+
+
+def start_tool(agent: Context[Any], tool: Tool, call: ToolCall, limit: int) -> Node:
+    async def work(ctx: Context[Any]) -> str:
+        ctx.in_body = True  # an agent that a tool makes starts afresh
+        return await told_to_model(await tool.call(call.args, ctx), limit, ctx.store)
+
+    shown = agent.park.secrets.mask(f"{call.name} {dumps(call.args, spaced=True)}")[:300]
+    step_type = _tool_step(tool.effect, tool.idempotent or agent.settings.idempotent)
+    step = step_type(agent, tool.name, work, Message(Text(shown), call))
+    step._outcome.use_failed_port()  # its failure is the model's to deal with
+    return step
