@@ -12,10 +12,11 @@ from functools import partial
 from typing import Any
 
 from agentpark.core.contract import RESULT, Effect, NodeState, RunState
-from agentpark.core.errors import AgentParkError, Stopped, StoreError, UsageError
+from agentpark.core.errors import AgentParkError, Stopped, UsageError
 from agentpark.core.failure import Failure
 from agentpark.core.usage import Usage
 from agentpark.engine.loop import engine, resolve
+from agentpark.engine.questions import Questions
 from agentpark.engine.scope import Scope, current_scope
 from agentpark.engine.site import Site
 from agentpark.engine.step import Step
@@ -56,7 +57,8 @@ class Execution:
         self.strands: dict[int, list[Any]] = {id(self.root.waits): self.root.waits}
         self.next_position = itertools.count(store.steps.last_position(record.key) + 1 if resumed else 1).__next__
         self._seq = store.events.last_seq(record.key) if resumed else 0
-        self._requests: dict[str, tuple[Request, asyncio.Future[None]]] = {}
+        self.questions = Questions(self)
+        self._recording = True  # false once the journal may have another writer
         self._turn: asyncio.Future[None] | None = None
         self._task: asyncio.Task[None] | None = None
         self._idle_check_due = False
@@ -91,12 +93,12 @@ class Execution:
         try:
             if not self.frozen:
                 self._end()
-        except StoreError as error:
-            self.error = error
         finally:
+            self._recording = False
             if self.site.executions.get(self.record.key) is self:
                 del self.site.executions[self.record.key]
-                self.store.runs.disown(self.record.key)
+                if self.frozen:
+                    self.store.runs.give_up(self.record.key)
             if not self.began.done():
                 self.began.set_result(None)
             self.over.set_result(None)
@@ -119,7 +121,7 @@ class Execution:
             failure = Failure.of(self.error) if self.error and status == "failed" else None
             self.store.runs.release(self.record.key, status, failure, time.time())
 
-        self.store.write(record)
+        self.journal.commit(record)
 
     def _record_status(self, status: RunState) -> None:
         self.record.status = status
@@ -129,7 +131,7 @@ class Execution:
     # What steps record
 
     def emit(self, kind: EventKind, path: str, label: str, text: str = "", offset: int = 0) -> int:
-        if not self.frozen:
+        if self._recording:
             self._seq += 1
             text = self.store.payloads.clean(text) if kind == "notice" else text
             self.journal.events.append((self.record.key, self._seq, time.time(), kind, path, label, text, offset))
@@ -140,7 +142,7 @@ class Execution:
         self, record: StepRecord, *, then: Callable[[], object] | None = None, streamed: str = "", quietly: bool = False
     ) -> None:
         """Journal a step's state. With `then`, commit at once and call it afterwards."""
-        if not self.frozen:
+        if self._recording:
             self.journal.steps[id(record)] = record
             if quietly:
                 self.journal.commit_later()
@@ -186,79 +188,51 @@ class Execution:
 
     # Waiting for a person
 
-    async def answer_to(self, request: Request, scope: Scope) -> Request:
-        future = engine.loop.create_future()
-        self._requests[request.id] = (request, future)
-        expiry = request.expires and engine.loop.call_later(request.expires - time.time(), self._expire, request.id)
-        try:
-            await scope.wait_for(future)
-        except asyncio.CancelledError:
-            if not self.frozen:
-                self.store.requests.withdraw(self.record.key, request.id)
-            raise
-        finally:
-            del self._requests[request.id]
-            if expiry:
-                expiry.cancel()
-            self._leave_waiting()
-        self.store.requests.expire(request.id)
-        return self.store.requests.get(request.id, reveal=True)
-
-    def _expire(self, id: str) -> None:
-        self.store.requests.expire(id)
-        self.take_answers()
-
-    def take_answers(self) -> None:
-        if self._requests:
-            for id in self._requests.keys() - self.store.requests.pending_ids(self.record.key):
-                resolve(self._requests[id][1])
-
-    def _leave_waiting(self) -> None:
+    def leave_waiting(self) -> None:
         if self.record.status == "waiting" and not self.frozen:
             self.store.runs.set_status(self.record.key, "running")
             self.record.status = "running"
             self.emit("run", "", "running")
 
     def check_idle_soon(self) -> None:
-        if self._requests and not self._idle_check_due:
+        if self.questions.open and not self._idle_check_due:
             self._idle_check_due = True
             engine.loop.call_soon(self._check_idle)
 
     def _check_idle(self) -> None:
         self._idle_check_due = False
-        if not self._requests or self.root.closed or self.record.status == "waiting":
+        if not self.questions.open or self.root.closed or (self.record.status == "waiting" and not self.error):
             return
         if not all(waits and not any(future.done() for future in waits) for waits in self.strands.values()):
             return
         if self.journal.is_committing:
             self.journal.commit_soon(self.check_idle_soon)
             return
-        try:
-            self.store.write(self._pause)
-        except StoreError as error:
-            self.abort(error)
+        self.journal.commit(self._pause)
         self.site.look()
 
     def _pause(self) -> None:
         """In one transaction with the look for late answers and stops, so that none goes unnoticed."""
         key, runs = self.record.key, self.store.runs
-        if self._requests.keys() - self.store.requests.pending_ids(key) or key in runs.asked_to_stop():
+        self.journal.write()
+        if self.questions.decided() or key in runs.asked_to_stop():
             return
         self.journal.include_queued()
-        running = [step for step in self.root.all_open() if step.status == "running"]
+        begun = [step for step in self.root.all_open() if step.status in ("running", "waiting")]
         # A script cannot be unwound and run again, and neither can an external step that is halfway through.
-        if not self.error and (self.record.kind in ("script", "node") or any(step.record.risky for step in running)):
+        if not self.error and (self.record.kind in ("script", "node") or any(step.record.risky for step in begun)):
             self._record_status("waiting")
             runs.set_status(key, "waiting")
             if self.on_waiting:
-                self.on_waiting([request for request, _ in self._requests.values()])
+                self.on_waiting(list(self.questions.open.values()))
             return
-        for step in running:
-            step.set_status("waiting")
+        for step in begun:
+            if step.status == "running":
+                step.set_status("waiting")
         failure = Failure.of(self.error) if self.error else None
         self._record_status("failed" if failure else "waiting")
-        del self.site.executions[key]
         runs.release(key, self.record.status, failure, time.time() if failure else None)
+        del self.site.executions[key]
         self.error = None
         self._unwind()
 
@@ -292,6 +266,12 @@ class Execution:
             self._stopping = True
             self._cancel()
 
+    def stop_node(self, name: str) -> None:
+        """Stop one node and what is downstream of it. The other branches finish; then the run counts as stopped."""
+        for step in [step for step in self.root.all_open() if step.path == name]:
+            self._stopping = True
+            step.cancel()
+
     def leave_script(self, error: BaseException | None) -> None:
         """The script's block has ended. After an error, running steps finish, but no person is waited for."""
         if isinstance(error, Exception):
@@ -310,10 +290,8 @@ class Execution:
         self._unwind()
 
     def _unwind(self) -> None:
-        self.frozen = True
-        # Records that are being unwound must not reach the journal with another run's next commit.
-        key = self.record.key
-        self.journal.steps = {id(record): record for record in self.journal.steps.values() if record.run != key}
+        self.frozen, self._recording = True, False
+        self.journal.forget(self.record.key)
         self._cancel()
 
     def _cancel(self) -> None:

@@ -130,6 +130,7 @@ class Node(Port):
     @property
     def status(self) -> NodeState:
         """Its state now. This does not wait."""
+        self._outcome.peek()
         return self._outcome.status
 
     @property

@@ -33,6 +33,9 @@ class Outcome:
     async def wait_async(self) -> None:
         self.wait()
 
+    def peek(self) -> None:
+        """Its state is being looked at, without a wait."""
+
     def use_failed_port(self) -> None:
         self.handled = True
 

@@ -31,19 +31,8 @@ class Step(Outcome):
     """Apart from its constructor and the ways to wait for it, it belongs to the engine's loop."""
 
     __slots__ = (
-        *(
-            "_missing",
-            "_waiters",
-            "arguments",
-            "attempts",
-            "contextvars",
-            "execution",
-            "is_retry",
-            "known",
-            "node",
-            "origin",
-        ),
-        *("record", "replaced_input", "scope", "settled", "stand_in"),
+        *("_missing", "_waiters", "arguments", "attempts", "contextvars", "execution", "is_retry", "known", "node"),
+        *("origin", "record", "replaced_input", "scope", "settled", "stand_in"),
     )
 
     def __init__(self, scope: Scope, path: str, node: Node, arguments: Arguments, origin: Origin) -> None:
@@ -109,7 +98,7 @@ class Step(Outcome):
         elif was.status in ("done", "failed", "skipped"):
             self.status, self.outputs, self.failure = was.status, was.outputs(reveal=True), was.error
             self.handled |= was.handled
-            engine.loop.call_soon(self._release)
+            self.execution.journal.commit_soon(self._release)  # until then, the run does not look idle
             return True
         return False
 
@@ -129,14 +118,9 @@ class Step(Outcome):
 
     def unfed_by(self) -> list[Port]:
         """The ports that did not fire, and without which it cannot run."""
-        arguments = self.arguments
-        unfired = [port for port in arguments.sources if port._outcome.value_at(port._port) is None]
         if self.replaced_input is not None:
-            return [port for port in arguments.setting_ports() if port._outcome.value_at(port._port) is None]
-        if unfired and self.node.is_join and len(unfired) < len(arguments.sources) + arguments.count_plain():
-            # A join does without a branch that was not taken, but not without one that broke.
-            unfired = [port for port in unfired if broken(port._outcome)]
-        return unfired + [port for port in arguments.gates if port._outcome.value_at(port._port) is None]
+            return [port for port in self.arguments.setting_ports() if port._outcome.value_at(port._port) is None]
+        return lacking(self.arguments)
 
     def skip_if_unfed(self) -> bool:
         unfired = self.unfed_by()
@@ -164,7 +148,7 @@ class Step(Outcome):
     def refuse(self, error: AgentParkError) -> None:
         """Fail without touching the record of the other step that had this path."""
         self.status, self.failure = "failed", Failure.of(error, self.origin.file, self.origin.line)
-        engine.loop.call_soon(self._release)
+        self.execution.journal.commit_soon(self._release)
 
     def set_status(self, status: NodeState) -> None:
         self.status = self.record.status = status
@@ -259,6 +243,15 @@ class Step(Outcome):
 
         engine.call(register)
         return future
+
+
+def lacking(arguments: Arguments) -> list[Port]:
+    """Of the settled ports that a node was given, those that did not fire and that it cannot do without."""
+    unfired = [port for port in arguments.sources if port._outcome.value_at(port._port) is None]
+    if unfired and arguments.node_type.is_join and len(unfired) < len(arguments.sources) + arguments.count_plain():
+        # A join does without a branch that was not taken, but not without one that broke.
+        unfired = [port for port in unfired if broken(port._outcome)]
+    return unfired + [port for port in arguments.gates if port._outcome.value_at(port._port) is None]
 
 
 def broken(outcome: Outcome) -> Outcome | None:
