@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import tqdm
 
 from agentpark.core.errors import ProviderError
@@ -80,6 +80,11 @@ def _convert(repo: _Repo) -> Path:
     return draft
 
 
+def _status(error: Exception) -> int | None:
+    refusals = (cause for cause in (error, error.__cause__) if isinstance(cause, HfHubHTTPError))
+    return next((refusal.response.status_code for refusal in refusals), None)
+
+
 @dataclass
 class _Repo:
     """A repository's files: from the user's own Hugging Face cache if there, else downloaded into `scratch`."""
@@ -94,25 +99,25 @@ class _Repo:
     def need(self, file: str) -> Path:
         if path := self.get(file):
             return path
-        raise ProviderError(f"{self.name} on Hugging Face has no {file}. {CHOICES}")
+        raise ProviderError(f"Hugging Face does not offer {self.name}/{file}. Check the name. {CHOICES}")
 
     def get(self, file: str) -> Path | None:
         if isinstance(known := try_to_load_from_cache(self.name, file), str):
             return Path(known)
         try:
             return Path(hf_hub_download(self.name, file, local_dir=self.scratch, tqdm_class=self._bar()))
-        except RemoteEntryNotFoundError:
-            return None
         except Exception as error:
+            # By status, since mirrors leave out the header that marks a missing file.
+            if _status(error) == 404:
+                return None
             raise self._explain(error) from None
 
     def _explain(self, error: Exception) -> ProviderError:
-        for cause in (error, error.__cause__):
-            if isinstance(cause, HfHubHTTPError) and (status := cause.response.status_code) in (401, 403, 404):
-                return ProviderError(
-                    f"Hugging Face does not offer {self.name} (HTTP {status}). Check the name; "
-                    f"a private or gated model needs HF_TOKEN. {CHOICES}"
-                )
+        if (status := _status(error)) in (401, 403):
+            return ProviderError(
+                f"Hugging Face does not offer {self.name} (HTTP {status}). Check the name; "
+                f"a private or gated model needs HF_TOKEN. {CHOICES}"
+            )
         reason = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         return ProviderError(
             f"{self.name} could not be downloaded from Hugging Face: {reason}. "

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -44,7 +45,10 @@ def main() -> None:
     except ProviderError as error:
         emit(error=str(error))
         return
-    server = _serve(path, job["api_key"])
+    try:
+        server = _serve(path, job["api_key"])
+    except RuntimeError as error:
+        sys.exit(str(error))  # a traceback would push llama.cpp's own account out of the tail
     emit(ready=f"{server.listening_address}/v1")
     threading.Event().wait()
 
