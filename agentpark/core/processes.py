@@ -1,4 +1,7 @@
-"""Ends child processes, with their children, on every platform."""
+"""Ends child processes, with their children, on every platform.
+
+Run as a script, this file is the reaper, so it imports nothing of AgentPark.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,16 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from types import FrameType
+from typing import Any, Literal
+
+# For Popen: the child leads a session of its own, so its orphans can be found and Ctrl-C reaches only its owner.
+OWN_SESSION: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    OWN_SESSION = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
 
 def kill_tree(pid: int, *, group: bool = False) -> None:
@@ -23,9 +33,21 @@ def kill_tree(pid: int, *, group: bool = False) -> None:
     for process in family:
         with suppress(psutil.Error):
             process.kill()
-    if group and sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGKILL)
+    if group:
+        kill_session(pid)
+
+
+def kill_session(leader: int) -> None:
+    """Kill each process group in the session that `leader` began, even if it has exited since."""
+    if sys.platform != "win32":
+        import psutil
+
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+        for pid in psutil.pids():
+            with suppress(OSError):
+                if pid and os.getsid(pid) == leader:
+                    os.killpg(os.getpgid(pid), signal.SIGKILL)
 
 
 def kill_children_held_by(frames: Iterable[FrameType]) -> None:
@@ -39,3 +61,53 @@ def kill_children_held_by(frames: Iterable[FrameType]) -> None:
             if issubclass(type(value), subprocess.Popen | Process) and getattr(value, "pid", None):  # noqa: SIM102
                 if value.returncode is None:
                     kill_tree(value.pid)
+
+
+class Reaper:
+    """One small process that kills this one's children if it dies without doing so, as on `kill -9`."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def note(self, pid: int, state: Literal["running", "exited", "over"]) -> None:
+        """Record a child started with OWN_SESSION. Once it has `exited`, only its session is left to kill."""
+        with self._lock:
+            if self._process is None or self._process.poll() is not None:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", __file__],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    bufsize=0,
+                    **OWN_SESSION,
+                )
+            assert self._process.stdin
+            self._process.stdin.write(f"{pid} {state}\n".encode())
+
+    def _leave_to_parent(self) -> None:
+        """A fork that kept the pipe open would hide its parent's death."""
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+        self._process, self._lock = None, threading.Lock()
+
+
+def _reap_when_owner_dies() -> None:
+    children = {}
+    for line in sys.stdin:
+        pid, state = line.split()
+        children[pid] = state
+        if state == "over":
+            del children[pid]
+    for pid, state in children.items():
+        if state == "running":
+            kill_tree(int(pid))
+        kill_session(int(pid))
+
+
+reaper = Reaper()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=reaper._leave_to_parent)
+
+if __name__ == "__main__":
+    _reap_when_owner_dies()
