@@ -1,0 +1,82 @@
+"""Operations on runs, the same for every surface. None of them waits for a run to finish."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+from agentpark.core.errors import NotFound, UsageError
+from agentpark.core.park import Park
+from agentpark.engine.run import Run
+from agentpark.store import Store
+from agentpark.store.requests import Request
+from agentpark.store.runs import RunRecord
+
+if TYPE_CHECKING:
+    from agentpark.notebook.graph import GraphRun
+
+
+def list_runs(park: Park, *, graph: str | None = None, limit: int = 20) -> list[Run]:
+    """Newest first, without the editor's runs of single nodes. `graph` is a graph's name or path, or a script's name."""
+    store = Store.of(park)
+    if graph is not None and not store.runs.newest(graph=graph, limit=1):
+        graph = park.graph_id(park.graph_path(graph))
+    return [Run.of(store, record) for record in store.runs.newest(graph=graph, edits=False, limit=limit)]
+
+
+def get_run(park: Park, id: str) -> Run:
+    """A handle to read or stop a run. It does not load the notebook."""
+    store = Store.of(park)
+    return Run.of(store, store.runs.get(id))
+
+
+def stop_run(park: Park, id: str) -> Run:
+    return get_run(park, id).stop()
+
+
+def resume_run(park: Park, id: str, *, edited: bool = False, set: Mapping[str, Any] | None = None) -> GraphRun:
+    """Carry a notebook's run on in this process: from the source it began with or, if `edited`, from the file."""
+    store = Store.of(park)
+    record = store.runs.get(id)
+    if not record.plan:
+        raise UsageError(f"Run {id} belongs to a script. Run that script again, with Run(..., id={id!r}).")
+    return cast("GraphRun", _steerable(store, record)).resume(set=set, source=edited)
+
+
+def pending_requests(park: Park) -> list[Request]:
+    return Store.of(park).requests.pending()
+
+
+def find_request(park: Park, id: str) -> Request:
+    """The request with this id, or the only one that the run with this id waits for."""
+    store = Store.of(park)
+    record = store.runs.find(id)
+    if record is None:
+        return store.requests.get(id)
+    pending = store.requests.pending(run=record.key)
+    if not pending:
+        raise NotFound(f"Run {id} waits for no answer: it is {record.status}. `agentpark answer` lists what waits.")
+    if len(pending) > 1:
+        choices = ", ".join(f"{request.id} ({request.path})" for request in pending)
+        raise UsageError(f"Run {id} waits for several answers. Name the request: {choices}.")
+    return pending[0]
+
+
+def answer_request(park: Park, id: str, reply: str | bool, *, text: str | None = None, comment: str = "") -> Run:
+    """Answer a request, named as for `find_request`. A notebook's run that has no owner goes on in this process."""
+    store, request = Store.of(park), find_request(park, id)
+    return _steerable(store, store.runs.get(request.run)).answer_request(request, reply, text=text, comment=comment)
+
+
+def final_node(run: GraphRun) -> str | None:
+    """The node that will give the run's result, if it finishes."""
+    outline = run.plan.notebook.outline
+    return outline.last_of(outline.nodes)
+
+
+def _steerable(store: Store, record: RunRecord) -> Run:
+    if not record.plan:
+        return Run.of(store, record)
+    from agentpark.notebook.graph import GraphRun
+
+    return GraphRun.of(store, record)
