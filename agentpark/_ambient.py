@@ -11,8 +11,13 @@ from agentpark.engine.node import Node
 
 def drive(node: Node, arguments: Arguments, origin: Origin) -> None:
     if "marimo" in sys.modules:
-        from agentpark.notebook.marimo_internals import notebook_run_as_script
+        from agentpark.notebook.marimo_internals import in_kernel, notebook_run_as_script
 
+        if in_kernel():
+            from agentpark.notebook.live.session import Session
+
+            Session.current().add(node, arguments, origin)
+            return
         if notebook := notebook_run_as_script():
             # `python graph.py` becomes one durable run, with all the rules of `agentpark run`.
             from agentpark.cli import main

@@ -13,6 +13,7 @@ from marimo._ast.variables import is_local
 from marimo._ast.visitor import ScopedVisitor
 from marimo._plugins.ui._core.ui_element import UIElement
 from marimo._runtime.context.filename import NOTEBOOK_FILENAME
+from marimo._runtime.context.kernel_context import KernelRuntimeContext
 from marimo._runtime.context.script_context import ScriptRuntimeContext
 from marimo._runtime.context.types import safe_get_context
 from marimo._runtime.control_flow import MarimoStopError
@@ -88,6 +89,11 @@ def set_frontend_value(element: UIElement[Any, Any], value: Any) -> None:
 
 def slider_steps(element: UIElement[Any, Any]) -> list[float]:
     return list((getattr(element, "_mapping", None) or {}).values())
+
+
+def in_kernel() -> bool:
+    """Whether this code runs in the editor, an app or an export."""
+    return isinstance(safe_get_context(), KernelRuntimeContext)
 
 
 def notebook_run_as_script() -> str | None:

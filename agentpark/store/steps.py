@@ -117,6 +117,9 @@ class Steps:
         """The steps inside a step, oldest first; with a limit, the newest of them."""
         return self._select(f"{_BELOW} ORDER BY position DESC LIMIT ?3", run, path, limit)[::-1]
 
+    def count_below(self, run: int, path: str) -> int:
+        return int(self._database.row(f"SELECT count(*) FROM steps WHERE {_BELOW}", (run, path))[0])
+
     def has_finished_below(self, run: int, path: str) -> bool:
         return bool(self._database.row(f"SELECT 1 FROM steps WHERE {_BELOW} AND status = 'done' LIMIT 1", (run, path)))
 
