@@ -58,7 +58,7 @@ class Tool:
             self.parameters = self._arguments.model_json_schema(schema_generator=_LeanSchema)
         except PydanticUserError:
             raise UsageError(
-                f"A model cannot supply the parameters of {self.name}. Annotate them with JSON types or pydantic models."
+                f"A model cannot supply the parameters of {self.name}. Give them JSON types or pydantic models."
             ) from None
         del self.parameters["title"]
 
