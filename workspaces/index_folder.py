@@ -26,7 +26,7 @@ def _():
 
 @app.cell
 def _():
-    folder = Trigger("notes")
+    folder = Trigger(".")
     folder
     return (folder,)
 

@@ -106,7 +106,7 @@ def _documentation(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     from docstring_parser import parse
 
     doc = parse(inspect.getdoc(function) or "")
-    returns = doc.returns and doc.returns.description and f"Returns: {doc.returns.description}"
+    returns = f"Returns: {doc.returns.description}" if doc.returns and doc.returns.description else ""
     description = "\n\n".join(filter(None, [doc.short_description, doc.long_description, returns]))
     return description, {note.arg_name: note.description for note in doc.params if note.description}
 

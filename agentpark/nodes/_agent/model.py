@@ -30,8 +30,10 @@ class Model:
         mask = ctx.park.secrets.mask  # a parameter's default may be a key
         self._tools = [ToolSpec(t.name, t.description, loads(mask(dumps(t.parameters)))) for t in tools.values()]
         self._schema = settings.output.model_json_schema() if settings.output else None
-        wanted = self._schema and f"Give your final answer as JSON alone, fitting this schema: {dumps(self._schema)}"
-        self._system = "\n\n".join(filter(None, [settings.system_prompt, wanted]))
+        self._system = settings.system_prompt
+        if self._schema:
+            wanted = f"Give your final answer as JSON alone, fitting this schema: {dumps(self._schema)}"
+            self._system = f"{self._system}\n\n{wanted}".lstrip()
 
     async def turn(self, repairs: Sequence[Turn]) -> Message:
         """The model's next message. `repairs` are answers that did not fit `output`, with the complaints."""
