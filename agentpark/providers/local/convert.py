@@ -18,7 +18,7 @@ Json = dict[str, Any]
 Q8_0 = gguf.GGMLQuantizationType.Q8_0
 BLOCK, BLOCK_BYTES = gguf.GGML_QUANT_SIZES[Q8_0]
 STEP_VALUES = 2**20
-_STORED = {"BF16": np.dtype("<u2"), "F16": np.dtype("<f2"), "F32": np.dtype("<f4")}
+_STORED: dict[str, np.dtype[Any]] = {"BF16": np.dtype("<u2"), "F16": np.dtype("<f2"), "F32": np.dtype("<f4")}
 # model_type: llama.cpp's architecture and pre-tokenizer, and the steps of tokenizer.json that the latter stands for.
 _FAMILIES = {
     "llama": ("llama", "smollm", ["Digits", "ByteLevel"]),
@@ -51,8 +51,8 @@ class _Tensor:
     def read(self, first: int, rows: int) -> NDArray[np.float32]:
         width, stored = int(np.prod(self.shape[1:])), _STORED[self.dtype]
         raw = np.fromfile(self.file, stored, rows * width, offset=self.offset + first * width * stored.itemsize)
-        values = (raw.astype(np.uint32) << 16).view(np.float32) if self.dtype == "BF16" else raw.astype(np.float32)
-        return values.reshape(rows, *self.shape[1:])
+        widened = (raw.astype(np.uint32) << 16).view(np.float32) if self.dtype == "BF16" else raw
+        return np.asarray(widened, np.float32).reshape(rows, *self.shape[1:])
 
 
 def check_supported(name: str, config: Json, tokenizer: Json) -> None:

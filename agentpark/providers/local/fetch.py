@@ -129,7 +129,7 @@ class _Repo:
 
         class Relay(tqdm):
             def __init__(self, *args: Any, **options: Any) -> None:
-                super().__init__(*args, **{**options, "disable": False})
+                super().__init__(*args, **{**options, "disable": False})  # type: ignore[no-untyped-call]
 
             def display(self, *_: Any, **__: Any) -> None:
                 if (self.total or 0) >= BAR_FROM_BYTES:
