@@ -11,9 +11,10 @@ from agentpark.cli.progress import Progress
 from agentpark.cli.signals import Interrupted, raise_interrupted, stop_signals
 from agentpark.cli.summary import failures, usage_line
 from agentpark.cli.terminal import say, show_json, stdout_kept_clean
+from agentpark.core.contract import RESULT
 from agentpark.engine.feed import POLL_SECONDS
 from agentpark.notebook.graph import GraphRun
-from agentpark.service.runs import final_node
+from agentpark.service.runs import answering_step
 
 _EXIT_CODES = {"done": 0, "waiting": 3}
 
@@ -23,7 +24,7 @@ def attend(begin: Callable[[], GraphRun], *, as_json: bool) -> int:
     watch = _Watch()
     with stdout_kept_clean(as_json), stop_signals(watch.on_signal):
         run = begin()
-        progress = Progress(final_node(run), as_json=as_json)
+        progress = Progress(answering_step(run), as_json=as_json)
         try:
             watch.follow(run, progress, may_ask=questions.can_ask() and not as_json)
         except OSError:  # nobody reads the output any more
@@ -82,7 +83,7 @@ def _answer(run: GraphRun) -> str | None:
     if result is None:
         return None
     masked = result.record.outputs()
-    message = masked.get("") or next(iter(masked.values()), None)
+    message = masked.get(RESULT) or next(iter(masked.values()), None)
     return message.text if message else None
 
 

@@ -5,9 +5,11 @@ It only ever appends, so long answers scroll, and the last line stays free for a
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from typing import TextIO
 
 from agentpark.cli.terminal import is_terminal, say, write
@@ -19,7 +21,7 @@ _QUIET_SECONDS = 1  # after which a line of progress may break into streamed tex
 
 
 class Passage:
-    """Streamed text on one stream. What is printed cannot be taken back, so a retry prints only what differs."""
+    """Streamed text on one stream. Only a file can take text back, so elsewhere a retry prints what differs."""
 
     def __init__(self, stream: TextIO, style: str = "") -> None:
         self.stream = stream
@@ -27,6 +29,7 @@ class Passage:
         self.printed = ""
         self._style = style
         self.is_mid_line = False
+        self._span: tuple[int, int] | None = None  # of the printed text in a file, if nothing came in between
 
     def put(self, text: str, offset: int = 0) -> None:
         self.text = self.text[:offset] + text
@@ -35,11 +38,22 @@ class Passage:
         if not final and self.printed.startswith(self.text):
             return
         if not self.text.startswith(self.printed):
-            self.end_line()
-            self.printed = ""
+            self._take_back()
         if new := self.text[len(self.printed) :]:
+            before = _file_size(self.stream)
             write(self.stream, new, self._style)
+            start = self._span[0] if self._span and self._span[1] == before else before
+            self._span = (start, _file_size(self.stream))
             self.printed, self.is_mid_line = self.text, not new.endswith("\n")
+
+    def _take_back(self) -> None:
+        if self._span and 0 <= self._span[0] < self._span[1] == _file_size(self.stream):
+            with suppress(OSError):
+                self.stream.truncate(self._span[0])
+                self.stream.seek(self._span[0])
+                self.is_mid_line = False
+        self.end_line()
+        self.printed, self._span = "", None
 
     def end_line(self) -> None:
         if self.is_mid_line:
@@ -47,9 +61,17 @@ class Passage:
             self.is_mid_line = False
 
 
+def _file_size(stream: TextIO) -> int:
+    try:
+        stream.flush()
+        return os.fstat(stream.fileno()).st_size if stream.seekable() else -1
+    except OSError:
+        return -1
+
+
 class Progress:
-    def __init__(self, final: str | None, *, as_json: bool) -> None:
-        self._final = None if as_json else final
+    def __init__(self, answering_step: str | None, *, as_json: bool) -> None:
+        self._answering_step = None if as_json else answering_step
         self._answer = Passage(sys.stdout)
         self._on_terminal = is_terminal(sys.stderr)
         self._shares_screen = self._on_terminal and is_terminal(sys.stdout) and not as_json
@@ -74,7 +96,7 @@ class Progress:
 
     def _take_text(self, event: RunEvent) -> None:
         key = (event.path, event.channel)
-        if key == (self._final, "text"):
+        if key == (self._answering_step, "text"):
             self._passages[key] = self._answer
         elif self._on_terminal and event.channel in ("text", "stderr"):
             self._passages.setdefault(key, Passage(sys.stderr, "" if event.channel == "text" else "dim"))

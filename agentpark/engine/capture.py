@@ -18,7 +18,7 @@ LONGEST_OUTPUT = 1_000_000_000
 
 
 class Capture:
-    """Feed it with `add`, inside a `with` block. Afterwards `text` is what was kept, which is also what was streamed."""
+    """Feed it with `add`, inside a `with` block. Afterwards `text` is what was kept and streamed."""
 
     def __init__(self, ctx: Context[Any], channel: str, encoding: str = "utf-8") -> None:
         self.text = ""

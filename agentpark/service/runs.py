@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def list_runs(park: Park, *, graph: str | None = None, limit: int = 20) -> list[Run]:
-    """Newest first, without the editor's runs of single nodes. `graph` is a graph's name or path, or a script's name."""
+    """Newest first, without the editor's runs of single nodes. `graph` is a name or a notebook's path."""
     store = Store.of(park)
     if graph is not None and not store.runs.newest(graph=graph, limit=1):
         graph = park.graph_id(park.graph_path(graph))
@@ -68,10 +68,15 @@ def answer_request(park: Park, id: str, reply: str | bool, *, text: str | None =
     return _steerable(store, store.runs.get(request.run)).answer_request(request, reply, text=text, comment=comment)
 
 
-def final_node(run: GraphRun) -> str | None:
-    """The node that will give the run's result, if it finishes."""
+def answering_step(run: GraphRun) -> str | None:
+    """The step whose streamed text will be the run's result, if that can be known beforehand."""
     outline = run.plan.notebook.outline
-    return outline.last_of(outline.nodes)
+    name = outline.last_of(outline.nodes)
+    if name is None or (node := outline.nodes[name]).kind.name != "Agent":
+        return name
+    # With these, a turn may turn out to be a remark before a tool call, or an answer that needs repair.
+    several_turns = {"tools", "mcp_servers", "skills", "plugins", "output", "**"} & {*node.settings, *node.expressions}
+    return None if several_turns else f"{name}/turn"
 
 
 def _steerable(store: Store, record: RunRecord) -> Run:

@@ -1,0 +1,80 @@
+"""The public names, what importing costs, and installs outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+import agentpark
+from agentpark.core.park import FOLDERS
+from tests.notebooks import notebook_source
+
+ROOT = Path(__file__).parents[1]
+ASSETS = [folder for folder in FOLDERS if folder != "memories"]
+EXPORTS = """
+    Agent AgentParkError Append Approval Ask Conflict ConsoleCommand Context Data Echo Graph GraphRun InputOutputTest
+    Loop Map Message Meta MultiInput Node NodeFailed NotFound Park Port Ports ProviderError Resource Response Run
+    RunEvent SaveFile Settings Skipped Stopped StoreError Subgraph Switch Text ToolCall Trigger Usage UsageError
+    catalog node node_type open_run
+"""
+
+
+def output(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_export_list():
+    assert sorted(agentpark.__all__) == EXPORTS.split()
+    assert all(callable(getattr(agentpark, name)) for name in agentpark.__all__)
+
+
+@pytest.mark.parametrize("module", ["agentpark", "agentpark.cli"])
+def test_importing_loads_nothing_heavy(module):
+    loaded = output(sys.executable, "-c", f"import sys, {module}; print(*sys.modules)").split()
+    assert not {"marimo", "openai", "google.genai", "fastapi", "httpx"} & set(loaded)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """The project's files as they are now, committed to a repository of their own."""
+    copy = tmp_path / "checkout"
+    for folder in ("agentpark", *ASSETS):
+        shutil.copytree(ROOT / folder, copy / folder)
+    for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / file, copy)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        output(*git, *words, cwd=copy)
+    return copy
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_makes_a_working_park(source, checkout, tmp_path, monkeypatch):
+    monkeypatch.delenv("AGENTPARK_HOME")
+    monkeypatch.chdir(tmp_path)
+    venv.create(environment := tmp_path / "venv", symlinks=os.name != "nt")
+    paths = sysconfig.get_paths("venv", {"base": environment, "platbase": environment})
+    # The libraries are borrowed, but not the .pth files that would lead back to the checkout.
+    Path(paths["purelib"], "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    python, requirement = Path(paths["scripts"], "python"), f"git+{checkout.as_uri()}"
+    if source == "wheel":
+        output(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", checkout)
+        (requirement,) = Path("dist").glob("*.whl")
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", "--disable-pip-version-check"]
+    output(python, "-m", "pip", "install", *offline, requirement)
+    expected = [path.relative_to(checkout) for folder in ASSETS for path in (checkout / folder).glob("[!._]*")]
+    checkout.rename("gone")
+
+    command = python.with_name("agentpark")
+    assert str(environment) in output(python, "-c", "import agentpark; print(agentpark.__file__)")
+    output(command, "init", "new")
+    assert expected and [path for path in expected if not Path("new", path).exists()] == []
+    Path("new/workspaces/flow.py").write_text(notebook_source("topic = Trigger('')", "said = Append(topic, text='!')"))
+    assert output(command, "run", "flow", "hello", cwd="new") == "hello!\n"
