@@ -45,7 +45,7 @@ class Ports:
 
     def __init__(self, result: object = None, /, fired: dict[str, Any] | None = None, **named: object) -> None:
         values = {**({} if result is None else {RESULT: result}), **(fired or {}), **named}
-        self.fired = {port: Message.of(value) for port, value in values.items()}
+        self.fired = {str(port): Message.of(value) for port, value in values.items()}
 
 
 def refuse_unknown_settings(type_name: str, model: type[Settings], given: dict[str, Any]) -> None:

@@ -258,6 +258,7 @@ def _part_to_json(part: Part) -> dict[str, Any]:
             return {"type": "tool_call", **asdict(part)}
         case Meta():
             return {"type": "meta", "meta": part.meta}
+    raise UsageError(f"A {type(part).__name__} is not a part of a message. Write `Message.of(value)`.")
 
 
 def _part_from_json(part: Any) -> Part:

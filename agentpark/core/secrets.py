@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+from hashlib import pbkdf2_hmac
 from pathlib import Path
 
 from agentpark.core.files import read_text
@@ -12,8 +13,13 @@ from agentpark.core.jsonio import quote
 
 # Shorter values would match ordinary text.
 SHORTEST_SECRET = 8
+SHORTEST_PASSWORD = 5
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"‹secret ([\w.-]+)›")
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*')
+_MASKED_NUMBER = re.compile(r'"‹number ([\d.eE+-]+)›"')
+# A message's own keys and kinds, which have to stay readable whatever someone chose as a password.
+_MESSAGE_WORD = re.compile(r'"(resource|structured|tool_call|call_id|status|result|model|document|image|video|audio)"')
 
 
 class Secrets:
@@ -24,6 +30,7 @@ class Secrets:
         self._seen: object = None
         self._from_file: dict[str, str] = {}
         self._declared: dict[str, str] = {}
+        self._passwords: set[str] = set()
         self._values: dict[str, str] = {}
         self._spellings: list[tuple[str, str]] = []
         self.refresh()
@@ -53,7 +60,7 @@ class Secrets:
         spellings = {
             (spelling, f"‹secret {name}›")
             for name, value in self._values.items()
-            if len(value) >= SHORTEST_SECRET
+            if len(value) >= (SHORTEST_PASSWORD if value in self._passwords else SHORTEST_SECRET)
             for spelling in (value, quote(value)[1:-1])
         }
         self._spellings = sorted(spellings, key=lambda pair: (-len(pair[0]), pair))
@@ -76,8 +83,11 @@ class Secrets:
         if isinstance(value, dict | list):
             for item in value.values() if isinstance(value, dict) else value:
                 self.declare_field(name, item)
-        elif isinstance(value, str) and value not in self._values.values():
-            self.declare(f"{name}.{os.urandom(3).hex()}", value)
+        elif isinstance(value, str) and value not in self._passwords:
+            # The same in every process, so that a resume can unmask it; too short and slow to give the value away.
+            tag = pbkdf2_hmac("sha256", value.encode(errors="replace"), b"agentpark", 50_000, 3).hex()
+            self._passwords.add(value)
+            self.declare(f"password.{tag}", value)
 
     def child_environment(self) -> dict[str, str]:
         """The environment for a child process, without model keys or AgentPark's own token."""
@@ -88,10 +98,23 @@ class Secrets:
         }
 
     def mask(self, text: str) -> str:
-        for secret, placeholder in self._spellings:
-            if secret in text:
-                text = text.replace(secret, placeholder)
-        return text
+        spellings = {secret: placeholder for secret, placeholder in reversed(self._spellings) if secret in text}
+        if not spellings:
+            return text
+        # In one pass, since a password may be a word of another's placeholder.
+        return re.sub("|".join(map(re.escape, reversed(spellings))), lambda found: spellings[found[0]], text)
+
+    def mask_json(self, json: str) -> str:
+        """Valid JSON in which `‹` stands only where a secret was, so that typed text cannot pose as one."""
+        for secret, _ in self._spellings:
+            if secret in json:
+                return _JSON_TOKEN.sub(self._mask_token, json)
+        return json.replace("‹", "\\u2039")
+
+    def _mask_token(self, found: re.Match[str]) -> str:
+        token = found[0].replace("‹", "\\u2039")
+        masked = token if _MESSAGE_WORD.fullmatch(token) else self.mask(token)
+        return masked if masked == token or token[0] == '"' else f'"‹number {masked}›"'
 
     def unfinished_tail(self, text: str) -> int:
         """How many characters at the end of streamed text could be the start of a secret."""
@@ -108,6 +131,7 @@ class Secrets:
         """Put the secrets back into journaled JSON, so that a resumed step sees what the first try saw."""
         if "‹secret " not in masked:
             return masked
-        return _PLACEHOLDER.sub(
+        json = _PLACEHOLDER.sub(
             lambda found: quote(self._values.get(found[1]) or self.get(found[1]) or found[0])[1:-1], masked
         )
+        return _MASKED_NUMBER.sub(r"\1", json)

@@ -32,6 +32,8 @@ class Arguments:
         self.name: str | None = None
         self.gates: list[Port] = []  # ports in `after` and in settings
         self.sources: list[Port] = []  # ports in the inputs
+        if node_type.is_join:
+            inputs = tuple(item for value in inputs for item in _branches_in(value))
         self.inputs = [self._input(value) for value in inputs]
         self.given = given
         late = bool(given) and self._read_keywords(len(inputs))
@@ -50,7 +52,7 @@ class Arguments:
             value = list(value)
         if isinstance(value, list | tuple | dict) and (inside := list(readables_in(value))):
             self.sources += [port for port in inside if isinstance(port, Port)]
-            return value
+            return _snapshot(value)
         return Message.of(value)
 
     def _read_keywords(self, count: int) -> bool:
@@ -109,6 +111,19 @@ class Arguments:
             key: now[key] if key in now and dumps(now[key]) == dumps(was) else was for key, was in recorded.items()
         }
         return self._checked(values | code)
+
+
+def _branches_in(value: Any) -> list[Any]:
+    """To a join, a list of nodes is that many inputs, each of which may be skipped."""
+    is_list = isinstance(value, list | tuple) and any(isinstance(item, Port) for item in value)
+    return list(value) if is_list else [value]
+
+
+def _snapshot(value: Any) -> Any:
+    """The caller may change its list before the nodes in it have settled."""
+    if isinstance(value, list | tuple):
+        return [_snapshot(item) for item in value]
+    return {key: _snapshot(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def _default_settings(node_type: type[Node]) -> Settings:

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from agentpark.core.contract import EFFECTS, RESULT, Ports, Settings
-from agentpark.core.errors import AgentParkError, Skipped, UsageError
+from agentpark.core.errors import Skipped, StoreError, UsageError
 from agentpark.core.failure import Failure
 from agentpark.core.message import Message
 from agentpark.engine.context import Context
@@ -28,14 +28,17 @@ GRACE_SECONDS = 3  # for code that catches its cancellation
 
 
 class Attempts:
-    __slots__ = ("_cancelled", "_fingerprint", "_task", "context", "inputs", "settings", "step", "streams", "waits")
+    __slots__ = (
+        *("_began", "_cancelled", "_fingerprint", "_task"),
+        *("context", "inputs", "settings", "step", "streams", "waits"),
+    )
 
     def __init__(self, step: Step) -> None:
         self.step = step
         self.waits: list[Any] = []
         self.streams: Streams | None = None
         self.context: Context[Any] | None = None
-        self._cancelled = False
+        self._began = self._cancelled = False
         self.settings: Settings
         self.inputs: list[Message | None]
         self._journal_arguments()
@@ -68,15 +71,13 @@ class Attempts:
             record.inputs_ref = record.payloads.put_messages([message for message in self.inputs if message])
 
     async def _run(self) -> None:
-        step = self.step
-        outputs, error = None, None
+        outputs, error, self._began = None, None, True
         try:
             if not self._cancelled:
                 outputs = await self._try_until_done()
         except BaseException as raised:
             error = raised
         self._finish(outputs, error)
-        step.execution.check_idle_soon()
 
     def _finish(self, outputs: dict[str, Message] | None, error: BaseException | None) -> None:
         step = self.step
@@ -94,10 +95,13 @@ class Attempts:
                 step.settle("done", outputs, streamed)
             else:
                 step.fail(_explained(error))
-        except AgentParkError as unrecorded:
+        except StoreError as unrecorded:
             step.execution.abort(unrecorded)
             step.settle("cancelled")
+        except Exception as unrecordable:
+            step.fail(unrecordable)
         self.context = None
+        step.execution.check_idle_soon()
 
     async def _try_until_done(self) -> dict[str, Message]:
         step, record, settings = self.step, self.step.record, self.settings
@@ -154,8 +158,8 @@ class Attempts:
         expired = False
 
         def expire() -> None:
-            nonlocal expired
-            expired = True
+            nonlocal expired, timer
+            expired, timer = True, engine.loop.call_later(GRACE_SECONDS, expire)
             self._interrupt()
 
         timer = engine.loop.call_later(seconds, expire)
@@ -167,7 +171,8 @@ class Attempts:
         finally:
             timer.cancel()
         if expired:
-            self._task.uncancel()
+            while self._task.uncancel():
+                pass
             raise TimeoutError(f"It timed out after {seconds:g} s. Raise its `timeout` if it needs longer.")
         return result
 
@@ -185,7 +190,7 @@ class Attempts:
         if self._cancelled or self._task.done():
             return
         self._cancelled = True
-        if getattr(self._task.get_coro(), "cr_await", None) is not None:  # else it has not begun, and will see the flag
+        if self._began:  # else it will see the flag
             self._interrupt()
             engine.loop.call_later(GRACE_SECONDS, self._finish, None, None)
 

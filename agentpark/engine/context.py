@@ -98,7 +98,7 @@ class Context(Scope, Generic[S]):
 
     def stream(self, text: str, channel: str = "text") -> None:
         """Show more of the output while it is being made."""
-        engine.call(self._stream, text, channel)
+        engine.call(self._stream, str(text), channel)
 
     def _stream(self, text: str, channel: str) -> None:
         if text and not self.closed:
@@ -107,7 +107,7 @@ class Context(Scope, Generic[S]):
 
     def notice(self, text: str) -> None:
         """Tell whoever watches the run something that is not part of the result."""
-        engine.call(self.execution.emit, "notice", self.path, "", text)
+        engine.call(self.execution.emit, "notice", self.path, "", str(text))
 
     def spend(self, usage: Usage, provider: str = "", model: str = "") -> None:
         engine.call(self.execution.spend, self.path, usage, provider, model)
@@ -158,10 +158,17 @@ class Context(Scope, Generic[S]):
         if request.status == "pending":
             step.set_status("unknown" if kind == "unknown" else "waiting")
             execution.emit("request", self.path, kind, request.id)
-            request = await execution.answer_to(request, self)
+            request = await execution.questions.answer_to(request, self._caller())
             if kind != "unknown":
                 step.set_status("running")
         return request.answer
+
+    def _caller(self) -> Scope:
+        """The scope of the code that is calling: one of this step's lanes or passes, else the step itself."""
+        scope = caller = current_scope.get()
+        while scope and scope is not self:
+            scope = scope.parent
+        return caller if caller and scope else self
 
     async def call(self, index: int, body: Callable[..., object], *args: object) -> Message:
         """Run pass `index` of a body, wait for the nodes that it makes, and give its result."""
@@ -170,7 +177,7 @@ class Context(Scope, Generic[S]):
             return was.outputs(reveal=True)[RESULT]
         started = time.time()
         result = await self.evaluate(str(index), body, *args)
-        if isinstance(result, Port):
+        if isinstance(result, Port) and result._outcome.path.startswith(f"{path}/"):
             return await message_of(result)
         return await self._record_pass(path, await message_of(result), started)
 
@@ -181,7 +188,7 @@ class Context(Scope, Generic[S]):
         return await self.within(scope, call_user_code(scope, function, *args))
 
     async def _record_pass(self, path: str, result: Message, started: float) -> Message:
-        """A plain value is in no node's record, so its pass gets one."""
+        """A value that no node of the pass gave is in no record yet, so the pass gets one."""
         record = StepRecord(self.store.payloads, self.run.key, path, self.execution.next_position(), "pass", "done")
         record.started, record.ended = started, time.time()
         record.set_outputs({RESULT: result})

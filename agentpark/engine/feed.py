@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
+from zlib import crc32
 
 from agentpark.engine.streams import text_of_channel
 from agentpark.store import Store
@@ -21,7 +22,7 @@ class EventFeed:
         self._store = store
         self._run = run
         self.seq = after
-        self._lengths: dict[tuple[str, str], int] = {}  # of the text given so far, by step and channel
+        self._given: dict[tuple[str, str], tuple[int, int]] = {}  # the length and checksum of each channel's text
 
     def poll(self) -> list[RunEvent]:
         """The events since the last call."""
@@ -29,7 +30,9 @@ class EventFeed:
         for event in self._store.events.after(self._run, self.seq):
             self.seq = event.seq
             if event.kind == "text":
-                self._lengths[event.path, event.channel] = event.offset + len(event.text)
+                place = (event.path, event.channel)
+                _, checksum = self._given.get(place, (0, 0)) if event.offset else (0, 0)
+                self._given[place] = (event.offset + len(event.text), crc32(event.text.encode(), checksum))
             elif event.kind == "step" and event.text:
                 events += self._rest_of_text(event)
                 event = replace(event, text="")
@@ -41,8 +44,10 @@ class EventFeed:
         record = self._store.steps.get(self._run, done.path)
         outputs = record.outputs() if record else {}
         for channel in done.text.split():
-            given = self._lengths.pop((done.path, channel), 0)
-            if rest := self._store.payloads.clean(text_of_channel(outputs, channel))[given:]:
+            had, checksum = self._given.pop((done.path, channel), (0, 0))
+            text = self._store.payloads.clean(text_of_channel(outputs, channel))
+            given = had if crc32(text[:had].encode()) == checksum else 0  # it may have been an earlier try's
+            if (rest := text[given:]) or given != had:
                 # Numbered before its step's event, so that a reader who reconnects from here still gets that.
                 yield RunEvent(done.seq - 1, done.time, "text", done.path, channel=channel, text=rest, offset=given)
 

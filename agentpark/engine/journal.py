@@ -60,8 +60,13 @@ class Journal:
             stream.send()
         self._timer = None
         self.include_queued()
-        if self.steps or self.events or self.spending:
-            self.commit()
+        self.commit()
+
+    def forget(self, run: int) -> None:
+        """What a run that is being unwound left here must not reach the store with another run's commit."""
+        self.steps = {key: record for key, record in self.steps.items() if record.run != run}
+        self.queued = [record for record in self.queued if record.run != run]
+        self.events = [event for event in self.events if event[0] != run]
 
     def include_queued(self) -> None:
         self.steps.update({id(record): record for record in self.queued if record.status == "queued"})
@@ -73,10 +78,14 @@ class Journal:
         for callback in callbacks:
             callback()
 
-    def commit(self) -> None:
-        """If this fails, every run of the store is abandoned, so that nothing acts on what was not recorded."""
+    def commit(self, work: Callable[[], None] | None = None) -> None:
+        """Write what is due in one transaction; or run `work` in one, which has to call `write`.
+
+        If this fails, every run of the store is abandoned, so that nothing acts on what was not recorded.
+        """
         try:
-            self._store.write(self.write, sync=self._sync)
+            if work or self.steps or self.events or self.spending:
+                self._store.write(work or self.write, sync=self._sync)
         except StoreError as error:
             self._on_error(error)
         self._sync = False

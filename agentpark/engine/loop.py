@@ -9,6 +9,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ class EngineLoop:
             with self._starting:
                 if self._loop is None:
                     loop = asyncio.new_event_loop()
-                    thread = threading.Thread(target=loop.run_forever, name="agentpark-engine", daemon=True)
+                    thread = threading.Thread(target=_serve, args=(loop,), name="agentpark-engine", daemon=True)
                     thread.start()
                     self._thread, self._loop = thread.ident, loop
         return self._loop
@@ -47,8 +48,12 @@ class EngineLoop:
             return
         self._inbox.append((function, args))
         if not self._woken:
-            self._woken = True
-            self.loop.call_soon_threadsafe(self._drain, context=_NO_CONTEXT)
+            try:
+                self._woken = True
+                self.loop.call_soon_threadsafe(self._drain, context=_NO_CONTEXT)
+            except BaseException:  # this thread was interrupted, and no other would wake the loop again
+                self.loop.call_soon_threadsafe(self._drain, context=_NO_CONTEXT)
+                raise
 
     def _drain(self) -> None:
         self._woken = False
@@ -58,6 +63,13 @@ class EngineLoop:
                 function(*args)
             except Exception as error:
                 self.loop.call_exception_handler({"message": "An engine call failed", "exception": error})
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio lets these out of a user's task. They fail that task, and must not end every other run.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def resolve(future: asyncio.Future[Any], result: object = None) -> None:

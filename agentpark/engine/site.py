@@ -51,7 +51,7 @@ class Site:
                 self._others_revision = revision
                 stopped = self._store.runs.asked_to_stop()
                 for key, execution in list(self.executions.items()):
-                    execution.stop() if key in stopped else execution.take_answers()
+                    execution.stop() if key in stopped else execution.questions.take_answers()
             self.give_turns()
         except StoreError as error:
             self._abort_all(error)

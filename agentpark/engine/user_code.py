@@ -84,7 +84,8 @@ async def call_user_code(scope: Scope, function: Callable[..., Any], *args: obje
 
 async def rerun_until_settled(scope: Scope, start: Callable[[], Any]) -> Any:
     """Run code on the engine's loop. When it reads a node that has not settled, wait for that and start over."""
-    scope.made = scope.made or {}
+    if scope.made is None:
+        scope.made = {}
     while True:
         scope.restart_names()
         try:

@@ -10,6 +10,7 @@ from agentpark.core.errors import not_found
 from agentpark.core.failure import Failure
 from agentpark.core.park import Park
 from agentpark.engine.node import Node
+from agentpark.engine.scope import current_scope
 
 # Each is imported only when it is asked for.
 BUILT_IN = {
@@ -55,7 +56,8 @@ def node_type(name: str, park: Park | None = None) -> type[Node]:
     """A type by its name or its `type_id`."""
     if name in BUILT_IN:
         return built_in(name)
-    found, broken = drop_ins(Park.find(park))
+    scope = current_scope.get()
+    found, broken = drop_ins(Park.find(park or (scope.execution.store.park if scope else None)))
     if name in found:
         return found[name]
     for candidate in (*found.values(), *map(built_in, BUILT_IN)):

@@ -40,6 +40,7 @@ class MultiInput(Node):
             inputs = ctx.store.memory.hold_inputs(ctx.memory_key, ctx.run.key, ctx.inputs_by_port)
         if inputs is None:
             ctx.notice("Holding its input until the others have come.")
+        if not inputs:
             raise Skipped
         return Message.join(inputs, ctx.settings.separator)
 

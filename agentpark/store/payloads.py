@@ -28,12 +28,11 @@ class Payloads:
 
     def clean(self, text: str) -> str:
         """Text that is safe to store. A lone surrogate becomes its escape, which JSON reads back."""
-        text = self._secrets.mask(text)
-        return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+        return _encodable(self._secrets.mask(text))
 
     def put_json(self, json: str, longest_inline: int = LONGEST_INLINE) -> str:
-        json = self.clean(json)
-        if len(json) <= longest_inline:
+        json = _encodable(self._secrets.mask_json(json))
+        if len(json) <= longest_inline and "‹" not in json:  # references nest, and must not be masked twice
             return json
         body = json.encode()
         digest = blake2b(body, digest_size=16).hexdigest()
@@ -63,7 +62,7 @@ class Payloads:
 
     def get(self, ref: str, *, reveal: bool = False) -> Any:
         """The value behind a reference. Only what feeds a step, or goes to the user's own Python, is revealed."""
-        return self.follow(loads(self._secrets.unmask_json(ref) if reveal else ref), reveal)
+        return self.follow(loads(ref), reveal)
 
     def get_message(self, ref: str, *, reveal: bool = False) -> Message:
         return self.message_from(self.get(ref, reveal=reveal), reveal)
@@ -88,3 +87,7 @@ class Payloads:
 
     def _file(self, digest: str) -> Path:
         return self._folder / digest[:2] / f"{digest}.json"
+
+
+def _encodable(text: str) -> str:
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import Any, Literal
 
 from agentpark.core.contract import RunState
-from agentpark.core.errors import Conflict, NotFound
+from agentpark.core.errors import Conflict, NotFound, StoreError
 from agentpark.core.failure import Failure
 from agentpark.store.database import Database, where
 from agentpark.store.owners import Owners
@@ -101,6 +102,16 @@ class Runs:
             "UPDATE runs SET status = ?, error = ?, ended = ?, owner = NULL WHERE key = ?",
             (status, self._payloads.put(astuple(error)) if error else None, ended, key),
         )
+        self.disown(key)
+
+    def give_up(self, key: int) -> None:
+        """Let go of an unfinished run, so that others need not wait for this process to exit before they adopt it."""
+        with suppress(StoreError):
+            self._database.change(
+                """UPDATE runs SET owner = NULL, status = CASE status WHEN 'waiting' THEN status ELSE 'interrupted' END
+                   WHERE key = ? AND owner = ?""",
+                (key, self._owners.me),
+            )
         self.disown(key)
 
     def disown(self, key: int) -> None:
