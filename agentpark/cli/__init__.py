@@ -12,7 +12,7 @@ import typer
 from agentpark.cli import inspect, parks, runs
 from agentpark.cli.options import take_park, using_park
 from agentpark.cli.signals import Interrupted, raise_interrupted, stop_signals
-from agentpark.cli.terminal import say
+from agentpark.cli.terminal import say, use_utf8_in_pipes
 from agentpark.core.errors import AgentParkError, UsageError
 
 # Each module has a `commands` app, and imports what is slow to load inside its commands.
@@ -21,6 +21,7 @@ GROUPS = (parks, runs, inspect)
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and give its exit code."""
+    use_utf8_in_pipes()
     try:
         park, words = take_park(sys.argv[1:] if argv is None else argv)
         with using_park(park), stop_signals(raise_interrupted):

@@ -24,9 +24,9 @@ commands = typer.Typer()
 @commands.command()
 def run(
     graph: GraphName,
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="The input; - reads stdin.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The input; - reads stdin.")] = None,
     file: Annotated[Path | None, typer.Option(help="Take the input from a text file.")] = None,
-    attach: Annotated[list[Path] | None, typer.Option(help="Send a file with the input. Repeatable.")] = None,
+    attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Send it too. Repeatable.")] = None,
     node: Annotated[str | None, typer.Option(help="Start at this node, not at the trigger.")] = None,
     set: Set = None,
     id: Annotated[str | None, typer.Option(help="The run's id. A known one resumes that run.")] = None,
@@ -48,7 +48,7 @@ def run(
 
 @commands.command()
 def runs(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Show this run's nodes.")] = None,
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help="Show this run's nodes.")] = None,
     graph: Annotated[str | None, typer.Option(help="List only this graph's runs.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to list.")] = 20,
     as_json: Json = False,
@@ -107,8 +107,8 @@ def stop(run: RunId) -> None:
 
 @commands.command()
 def answer(
-    request: Annotated[str | None, typer.Argument(metavar="[REQUEST_OR_RUN]", help="A request's or run's id.")] = None,
-    reply: Annotated[str | None, typer.Argument(metavar="[REPLY]", help="A choice, or a question's answer.")] = None,
+    request: Annotated[str | None, typer.Argument(metavar="REQUEST_OR_RUN", help="A request's or run's id.")] = None,
+    reply: Annotated[str | None, typer.Argument(metavar="REPLY", help="A choice, or a question's answer.")] = None,
     comment: Annotated[str, typer.Option(help="A comment to go with a choice.")] = "",
     text: Annotated[str | None, typer.Option(help="Text to pass on instead of what was shown.")] = None,
     as_json: Json = False,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
@@ -16,6 +17,12 @@ _ERASE_LINE = "\r\x1b[2K"
 
 def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty()
+
+
+def use_utf8_in_pipes() -> None:
+    """A pipe's default encoding, as on Windows, cannot hold every answer."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
 
 
 def plain(text: str) -> str:

@@ -26,7 +26,8 @@ def in_terminal(*words):
 
 def test_stdin_piped_empty_slow_or_silent():
     write_graph(*ECHO)
-    assert cli("run", "flow", input=b"piped\n").stdout == "piped\n"
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert cli("run", "flow", input="月\n".encode(), env=narrow).stdout == "月\n"
     assert cli("run", "flow").stdout == "default\n"
     with start("run", "flow", stdin=subprocess.PIPE) as silent:
         assert silent.stdout.read() == b"default\n"
