@@ -105,7 +105,7 @@ class Secrets:
         return re.sub("|".join(map(re.escape, reversed(spellings))), lambda found: spellings[found[0]], text)
 
     def mask_json(self, json: str) -> str:
-        """Valid JSON in which `‹` stands only where a secret was, so that typed text cannot pose as one."""
+        """Valid JSON in which a placeholder's opening mark is escaped everywhere else, so that no text poses as one."""
         for secret, _ in self._spellings:
             if secret in json:
                 return _JSON_TOKEN.sub(self._mask_token, json)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Iterator
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from agentpark.core.contract import EFFECTS, RESULT, Ports, Settings
@@ -17,6 +15,7 @@ from agentpark.engine.fingerprint import Fingerprint
 from agentpark.engine.loop import engine
 from agentpark.engine.scope import Unsettled, current_scope
 from agentpark.engine.streams import Streams
+from agentpark.engine.tasks import kill_children_awaited_by
 from agentpark.engine.threads import Interrupt
 
 if TYPE_CHECKING:
@@ -195,19 +194,10 @@ class Attempts:
             engine.loop.call_later(GRACE_SECONDS, self._finish, None, None)
 
     def _interrupt(self) -> None:
-        from agentpark.core.processes import kill_children_held_by
-
-        kill_children_held_by(_frames_of(self._task))
+        kill_children_awaited_by(self._task)
         if self.context:
             self.context.cancel()
         self._task.cancel()
-
-
-def _frames_of(task: asyncio.Task[Any]) -> Iterator[FrameType]:
-    coroutine: Any = task.get_coro()
-    while frame := getattr(coroutine, "cr_frame", None):
-        yield frame
-        coroutine = coroutine.cr_await
 
 
 def _explained(error: BaseException) -> BaseException:

@@ -226,8 +226,13 @@ class Context(Scope, Generic[S]):
 
     async def parallel(self, lanes: Iterable[Coroutine[Any, Any, None]]) -> None:
         """Run coroutines side by side until all have ended, then raise the first error."""
-        tasks = [self.execution.spawn(Scope(self.execution, self.prefix, self), lane) for lane in lanes]
-        await self.execution.join(self, tasks)
+        scopes = [(Scope(self.execution, self.prefix, self), lane) for lane in lanes]
+        for scope, _ in scopes:
+            self.enter(scope)  # so that a stop reaches the nodes that a lane makes
+        await self.execution.join(self, [self.execution.spawn(scope, lane) for scope, lane in scopes])
+        for scope, _ in scopes:
+            if not scope.open:
+                self.inner.discard(scope)
 
     async def abandon(self) -> None:
         """Stop what is still going on inside, and wait until it has stopped."""

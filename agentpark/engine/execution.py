@@ -20,6 +20,7 @@ from agentpark.engine.questions import Questions
 from agentpark.engine.scope import Scope, current_scope
 from agentpark.engine.site import Site
 from agentpark.engine.step import Step
+from agentpark.engine.tasks import ScopeTask
 from agentpark.engine.threads import Interrupt
 from agentpark.store import Store
 from agentpark.store.events import EventKind
@@ -172,7 +173,8 @@ class Execution:
         self.strands[id(waits)] = waits
         context = contextvars.copy_context()
         context.run(current_scope.set, scope)
-        task = asyncio.Task(work, loop=engine.loop, context=context)
+        task = ScopeTask(work, loop=engine.loop, context=context)
+        task.scope = scope
         task.add_done_callback(lambda _: engine.loop.call_soon(self._end_strand, waits))
         return task
 

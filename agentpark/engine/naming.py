@@ -89,7 +89,7 @@ _sites_of_file: dict[str, tuple[list[str], Sites]] = {}
 
 def _sites_in_source(source: str) -> Sites:
     try:
-        return call_sites(ast.parse(source))
+        return call_sites(ast.parse(source)) if source else {}
     except SyntaxError:
         return {}
 

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from marimo._ast.parse import MarimoFileError, all_violations_soft, parse_notebook
+from marimo._ast.parse import SCANNER_UNPARSABLE_CELL_VIOLATION, MarimoFileError, all_violations_soft, parse_notebook
 from marimo._ast.variables import is_local
 from marimo._ast.visitor import ScopedVisitor
 from marimo._plugins.ui._core.ui_element import UIElement
@@ -43,6 +43,8 @@ def split_into_cells(source: str, filename: str) -> list[CellText]:
         raise UsageError(f"{filename} is not a marimo notebook. {advice}")
     stripped = source[: len(source) - len(source.lstrip())].count("\n")  # marimo counts lines without these
     for violation in notebook.violations:
+        if violation.description == SCANNER_UNPARSABLE_CELL_VIOLATION:
+            ast.parse(source, filename)  # raises with Python's own words and line
         if not all_violations_soft([violation]) and "keyword argument" not in violation.description:
             place = f"{filename}:{violation.lineno + stripped}"
             raise UsageError(f"{place}: {violation.description} Move it into a cell; `marimo check` shows more.")
