@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 import sys
+from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentpark.core import contract
@@ -14,7 +15,7 @@ from agentpark.core.failure import Failure
 from agentpark.core.message import PART_KINDS
 from agentpark.core.usage import Usage
 from agentpark.engine.arguments import Arguments
-from agentpark.engine.naming import Origin, origin_of
+from agentpark.engine.naming import origin_of
 from agentpark.engine.port import NotAValue, Port
 from agentpark.engine.scope import current_scope, outside_any_run
 
@@ -55,20 +56,20 @@ class Node(Port):
     def __init__(self, *inputs: object, **settings: Any) -> None:
         self._port = RESULT
         try:
-            self._join_run(inputs, settings, origin_of(sys._getframe(1)))
+            self._join_run(inputs, settings, sys._getframe(1))
         except AgentParkError as error:
             error.__traceback__ = None  # so that it ends at the user's line
             raise
 
-    def _join_run(self, inputs: tuple[object, ...], settings: dict[str, Any], origin: Origin) -> None:
+    def _join_run(self, inputs: tuple[object, ...], settings: dict[str, Any], caller: FrameType) -> None:
         if settings and not inputs and self.input_name in settings:
             inputs = (settings.pop(self.input_name),)
         arguments = Arguments(type(self), inputs, settings)
         scope = current_scope.get()
         if scope is None:
-            outside_any_run(self, arguments, origin)
+            outside_any_run(self, arguments, caller)
         else:
-            scope.add(self, arguments, origin)
+            scope.add(self, arguments, origin_of(caller))
 
     async def run(self, ctx: Context[Any]) -> object:
         """Do the work, on the engine's event loop. Return a value, a `Message` or `Ports`."""

@@ -97,9 +97,14 @@ class Views:
             "error": error and error.message,
         }
 
-    def conversation(self, key: MemoryKey, *, without_run: int | None = None) -> list[View]:
-        remembered = self._store.memory.newest(key, MOST_MESSAGES, without_run=without_run)
-        return [{"id": entry.id, "role": entry.role, "parts": self.parts(entry.message)} for entry in remembered]
+    def conversation(self, key: MemoryKey, step: StepRecord | None = None) -> list[View]:
+        """A node's memory, then the message that `step` has yet to answer."""
+        remembered = self._store.memory.newest(key, MOST_MESSAGES)
+        turns = [{"id": entry.id, "role": entry.role, "parts": self.parts(entry.message)} for entry in remembered]
+        if step and step.status != "done" and step.inputs_ref and all(entry.run != step.run for entry in remembered):
+            parts = [part for message in step.inputs() for part in self.parts(message)]
+            turns.append({"id": f"run {step.run}", "role": "user", "parts": parts})
+        return turns
 
     def request(self, request: Request) -> View:
         return request.to_json() | {"parts": self.parts(request.message)}

@@ -93,9 +93,8 @@ class Cards:
             view = self._views.card(run, record) if run else {}
             if view.get("error") and not self._session.kernel.is_app:
                 view["error"] = asdict(self._session.snapshot.in_file(record.error))
-            if has_chat:  # the newest turn is the card's own result
-                key = MemoryKey(follower.graph, follower.conversation, name)
-                view["conversation"] = self._views.conversation(key)
+            if has_chat:
+                view["conversation"] = self._views.conversation(MemoryKey(follower.graph, follower.conversation, name), record)
             self._built[name] = (basis, view)
         return self._built[name][1]
 
@@ -115,7 +114,7 @@ class Cards:
             "refusal": self.refusals.get(name),
         }
         if node.status == "stale":
-            reason = "Its inputs, settings or code changed since this result."
+            reason = "Its settings, its code or something upstream has changed"
             view["stale"] = {"reason": reason, "changes": self._changes(node), "last_usage": view["usage"]}
         return view
 
@@ -156,9 +155,7 @@ class Cards:
                 for name in names
             ],
             "edges": [{"source": edge.source, "target": edge.target, "port": edge.port} for edge in outline.edges],
-            "stale": sum(
-                node.status == "stale" or (node.is_outdated and node.node.effect != "pure") for node in live.values()
-            ),
+            "stale": sum(node.status == "stale" for node in live.values()),
             "requests": self._requests(),
             "runs": [{"id": past.id, "status": past.status, "created": past.created} for past in follower.listed],
             "picked": session.judge.picked and follower.run(session.judge.picked).id,

@@ -48,6 +48,8 @@ class Judge:
         if any(port._outcome.status in PENDING for port in node.ports):
             return node.show("queued")
         self._judge_settled(node, record)
+        if node.status == "done" and node.is_outdated and (node.node.effect != "pure" or node.node.is_container):
+            node.status = "stale"  # its inputs are the same so far, but what they come from is about to change
         node.was_edited = False
 
     def _is_under_way(self, record: StepRecord) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import asyncio
 import sys
 import traceback
@@ -14,7 +15,7 @@ from typing import Any, Protocol
 from marimo import Html
 from marimo._ast.cell import CellConfig
 from marimo._ast.codegen import generate_filecontents
-from marimo._ast.compiler import cell_id_from_filename
+from marimo._ast.compiler import cell_id_from_filename, fix_source_position, solve_source_position
 from marimo._output.formatters.repr_formatters import _maybe_as_anywidget_html
 from marimo._plugins.ui._impl.anywidget.init import WIDGET_COMM_MANAGER
 from marimo._plugins.ui._impl.comm import MarimoComm
@@ -23,6 +24,7 @@ from marimo._runtime.context.utils import get_mode
 from marimo._runtime.runner.cell_runner import Runner
 from marimo._runtime.runner.hooks import Priority
 
+from agentpark.engine.naming import SITES, call_sites
 from agentpark.notebook.marimo_internals import MarimoStopError
 
 __all__ = ["cell_id_from_filename"]
@@ -85,6 +87,15 @@ class Kernel:
             if id not in kernel.errors
         }
 
+    def tell_call_sites(self) -> None:
+        """An app's cells are compiled under the file's name, but not at the file's columns."""
+        if self.is_app and self.filename:
+            trees = []
+            for code, _ in self.cells().values():
+                position = solve_source_position(code, self.filename)
+                trees += fix_source_position(ast.parse(code), position).body if position else []
+            self.globals[SITES] = call_sites(ast.Module(trees, []))
+
     def wake(self, cells: set[str]) -> None:
         """Have these cells and their descendants run again. Any thread may call this."""
         for id in cells:
@@ -93,9 +104,8 @@ class Kernel:
                 self._woken.add(id)
         self._kernel._execute_stale_cells_callback()
 
-    def listen(self, listener: Listener) -> list[str]:
-        """Call from a cell. Gives the cells of the pass in progress, which is heard from here on."""
-        in_pass: list[str] = []
+    def listen(self, listener: Listener) -> None:
+        """Call from a cell. The pass in progress is heard from here on."""
 
         def before_pass(context: Any) -> None:
             for id in self._woken & set(context.cells_to_run):
@@ -120,13 +130,11 @@ class Kernel:
 
         # A pass works on its own copy of the kernel's hooks, so the one in progress needs them too.
         runner = next(runner for frame in _all_frames() if isinstance(runner := _self_in(frame), Runner))
-        in_pass += runner._run_position
         for hooks in (self._kernel._hooks, runner._hooks):
             hooks.add_preparation(before_pass, Priority.LATE)
             hooks.add_pre_execution(lambda cell, context: listener.before_cell(cell.cell_id))
             hooks.add_post_execution(after_cell, Priority.EARLY)
             hooks.add_on_finish(lambda context: listener.after_pass(), Priority.LATE)
-        return in_pass
 
 
 def _self_in(frame: FrameType) -> object:

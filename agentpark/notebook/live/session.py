@@ -70,6 +70,7 @@ class Session:
         self._is_dirty = True
         self._busy: set[str] = set()
         kernel.listen(self)
+        kernel.tell_call_sites()
         self._hide_passwords()
         self.before_cell(kernel.running_cell or "")
         threading.Thread(target=self._keep_up, name="agentpark-notebook", daemon=True).start()
