@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from hashlib import blake2b
 from types import CodeType, FunctionType
 from typing import Any
@@ -23,7 +24,10 @@ class CodeDigest:
         self.ports: list[Port] = []  # nodes that the code reads from outside
         self._words: list[str] = []
         self._seen: set[int] = set()
-        self._add(value)
+        try:
+            self._add(value)
+        except RecursionError:  # a value that holds itself cannot be compared, so it counts as changed
+            self._words.append(os.urandom(8).hex())
         self.digest = _hash(self._words)
         self._words, self._seen = [], set()
 

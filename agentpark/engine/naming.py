@@ -19,6 +19,7 @@ _REMEMBERED_CODE = 4096
 class CallSite(NamedTuple):
     target: str | None = None  # the variable that takes the call's value, or RETURNED
     awaited: bool = False
+    guarded: bool = False  # the code around it uses that variable's `failed` port
 
 
 Sites = dict[tuple[int | None, int | None], CallSite]  # by the line and column at which the call ends
@@ -31,6 +32,7 @@ class Origin(NamedTuple):
     file: str
     line: int
     awaited: bool
+    guarded: bool = False
 
 
 def origin_of(frame: FrameType) -> Origin:
@@ -43,7 +45,7 @@ def origin_of(frame: FrameType) -> Origin:
             return origin._replace(name=None)
         frame = frame.f_back
         caller = _origin_at(frame)
-    return origin if caller is origin else origin._replace(name=caller.name, awaited=caller.awaited)
+    return origin if caller is origin else caller._replace(file=origin.file, line=origin.line)
 
 
 def _is_node_constructor(frame: FrameType) -> bool:
@@ -66,7 +68,7 @@ def _origin_at(frame: FrameType) -> Origin:
         line, end_line, _, end_column = known[1][offset // 2]
         sites = _sites_for(frame)
         site = sites.get((end_line, end_column), CallSite()) if sites else _site_in_bytecode(code, offset)
-        origin = known[2][offset] = Origin(site.target, code.co_filename, line or 0, site.awaited)
+        origin = known[2][offset] = Origin(site.target, code.co_filename, line or 0, site.awaited, site.guarded)
     return origin
 
 
@@ -105,6 +107,7 @@ def call_sites(tree: ast.AST) -> Sites:
     """What becomes of the value of each call that is assigned, returned or awaited."""
     targets: dict[ast.Call, str] = {}
     awaited: set[ast.Call] = set()
+    has_guards = False
     for statement in ast.walk(tree):
         match statement:
             case ast.Assign(targets=[target, *_], value=value):
@@ -115,10 +118,29 @@ def call_sites(tree: ast.AST) -> Sites:
                 targets.update(dict.fromkeys(_calls_that_give(value), RETURNED))
             case ast.Await(value=value):
                 awaited.update(call for call in ast.walk(value) if isinstance(call, ast.Call))
+            case ast.Attribute(attr="failed"):
+                has_guards = True
+    guarded = set(_guarded_calls(tree, targets)) if has_guards else set()
     return {
-        (call.end_lineno, call.end_col_offset): CallSite(targets.get(call), call in awaited)
+        (call.end_lineno, call.end_col_offset): CallSite(targets.get(call), call in awaited, call in guarded)
         for call in targets.keys() | awaited
     } | {(0, 0): CallSite()}  # never empty, which would mean that there is no source
+
+
+def _guarded_calls(scope: ast.AST, targets: dict[ast.Call, str]) -> Iterator[ast.Call]:
+    """A node may fail before the line that takes its `failed` port is reached, and a join must not depend on that."""
+    calls, names, stack = [], set(), list(ast.iter_child_nodes(scope))
+    while stack:
+        match current := stack.pop():
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                yield from _guarded_calls(current, targets)
+                continue
+            case ast.Attribute(value=ast.Name(id=name), attr="failed"):
+                names.add(MANGLED.sub("", name))
+            case ast.Call():
+                calls.append(current)
+        stack += ast.iter_child_nodes(current)
+    yield from (call for call in calls if targets.get(call) in names)
 
 
 def _assigned(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.Call, str]]:

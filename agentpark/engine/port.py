@@ -25,7 +25,7 @@ class Outcome:
         self.exception: BaseException | None = None
         self.cause: Outcome | None = None  # the failure upstream that skipped it
         self.handled = False
-        self.will_be_handled = False  # a cell that has not run yet uses its `failed` port
+        self.will_be_handled = False  # code that has not run yet uses its `failed` port
 
     def wait(self) -> None:
         """Return once it has settled."""

@@ -42,6 +42,7 @@ class Step(Outcome):
         self.node = node
         self.arguments = arguments
         self.origin = origin
+        self.will_be_handled = origin.guarded
         self.contextvars = contextvars.copy_context()
         self.record = StepRecord(
             execution.store.payloads, execution.record.key, path, execution.next_position(), node.type_id, "queued"

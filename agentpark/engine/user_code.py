@@ -14,10 +14,13 @@ from pathlib import PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
+from agentpark.core.errors import Skipped
 from agentpark.core.message import Message
 from agentpark.engine.port import Port
 from agentpark.engine.scope import Scope, Unsettled
 from agentpark.engine.threads import in_thread
+
+skip_signals: set[type[BaseException]] = set()  # a driver adds what its `stop` raises
 
 _LOADS = ("LOAD_NAME", "LOAD_GLOBAL")
 # No loops, imports or changes to objects. An instruction that a later Python adds only costs a thread.
@@ -76,10 +79,13 @@ def _is_quick(function: object) -> bool:
 
 
 async def call_user_code(scope: Scope, function: Callable[..., Any], *args: object) -> Any:
-    if _is_quick(function) or inspect.iscoroutinefunction(function):
-        return await rerun_until_settled(scope, lambda: function(*args))
-    result = await in_thread(function, *args)
-    return await result if inspect.iscoroutine(result) else result
+    try:
+        if _is_quick(function) or inspect.iscoroutinefunction(function):
+            return await rerun_until_settled(scope, lambda: function(*args))
+        result = await in_thread(function, *args)
+        return await result if inspect.iscoroutine(result) else result
+    except tuple(skip_signals):
+        raise Skipped from None
 
 
 async def rerun_until_settled(scope: Scope, start: Callable[[], Any]) -> Any:

@@ -39,7 +39,7 @@ class CellScope(Scope):
 
     def admit(self, step: Step) -> None:
         reach = self._driver.reach
-        step.will_be_handled = step.origin.name in self._driver.plan.notebook.outline.failed_ports
+        step.will_be_handled |= step.origin.name in self._driver.plan.notebook.outline.failed_ports
         reach.admit(step, step.path.removeprefix(self.prefix), cell_is_downstream=self.is_downstream)
         self.feeds_downstream |= step in reach.downstream
 

@@ -17,7 +17,7 @@ from agentpark.engine.port import Outcome, Port
 from agentpark.engine.scope import Scope, Unsettled, current_scope
 from agentpark.engine.step import Step
 from agentpark.engine.threads import Interrupt, in_thread
-from agentpark.engine.user_code import are_harmless_globals, rerun_until_settled
+from agentpark.engine.user_code import are_harmless_globals, rerun_until_settled, skip_signals
 from agentpark.notebook.absent import Absent
 from agentpark.notebook.cell_scope import CellScope
 from agentpark.notebook.cells import Cell
@@ -28,6 +28,7 @@ from agentpark.notebook.reach import Reach
 from agentpark.store.steps import StepRecord
 
 _module_numbers = itertools.count()
+skip_signals.add(MarimoStopError)
 
 
 class Driver:

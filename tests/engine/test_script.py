@@ -247,3 +247,13 @@ def test_a_bodys_own_asyncio_timeout_leaves_its_child_alive():
         return child.returncode
 
     assert Map([1], body=body).data == [0]
+
+
+def test_a_join_does_not_race_the_line_that_handles_a_failure():
+    run = as_script("a = boom()", "j = MultiInput(a, 'rest')", "j.usage", "h = Echo(a.failed)")
+    assert (run.status, run["j"].text) == ("done", "rest")
+
+
+def test_a_namesake_in_another_function_handles_nothing():
+    run = as_script("def other(a):\n    return a.failed", "a = boom()", "j = MultiInput(a, 'rest')")
+    assert (run.status, run["j"].status) == ("failed", "skipped")

@@ -131,3 +131,12 @@ def test_the_outline_executes_nothing():
         ("out", "", "mine", 0, ""),
     ]
     assert marks() == []
+
+
+def test_stop_in_a_body_skips_that_item():
+    run = as_notebook("def body(n):\n    mo.stop(n == 1)\n    return n", "m = Map([0, 1, 2], body=body)")
+    assert run["m"].data == [0, None, 2]
+
+
+def test_a_body_may_use_a_value_that_holds_itself():
+    assert as_notebook("ring = []\nring.append(ring)", "m = Map([1], body=lambda _: len(ring))")["m"].data == [1]
