@@ -155,6 +155,7 @@ class Attempts:
 
     async def _within(self, seconds: float, context: Context[Any]) -> object:
         expired = False
+        timer: asyncio.TimerHandle
 
         def expire() -> None:
             nonlocal expired, timer
