@@ -38,16 +38,17 @@ if TYPE_CHECKING:
     from agentpark.nodes._routing import MultiInput, Switch
     from agentpark.nodes._save_file import SaveFile
     from agentpark.nodes._text import Append, Echo, InputOutputTest, Response
-    from agentpark.nodes._triggers import Trigger
+    from agentpark.nodes._triggers import Clock, OnEvent, TimerTrigger, Trigger, Webhook
+    from agentpark.notebook.event import Event
     from agentpark.notebook.graph import Graph, GraphRun, open_run
     from agentpark.notebook.subgraph import Subgraph
 
 __all__ = [
-    "Agent", "AgentParkError", "Append", "Approval", "Ask", "Conflict", "ConsoleCommand", "Context", "Data", "Echo",
-    "Graph", "GraphRun", "InputOutputTest", "Loop", "Map", "Message", "Meta", "MultiInput", "Node", "NodeFailed",
-    "NotFound", "Park", "Port", "Ports", "ProviderError", "Resource", "Response", "Run", "RunEvent", "SaveFile",
-    "Settings", "Skipped", "Stopped", "StoreError", "Subgraph", "Switch", "Text", "ToolCall", "Trigger", "Usage",
-    "UsageError", "catalog", "node", "node_type", "open_run",
+    "Agent", "AgentParkError", "Append", "Approval", "Ask", "Clock", "Conflict", "ConsoleCommand", "Context", "Data",
+    "Echo", "Event", "Graph", "GraphRun", "InputOutputTest", "Loop", "Map", "Message", "Meta", "MultiInput", "Node",
+    "NodeFailed", "NotFound", "OnEvent", "Park", "Port", "Ports", "ProviderError", "Resource", "Response", "Run",
+    "RunEvent", "SaveFile", "Settings", "Skipped", "Stopped", "StoreError", "Subgraph", "Switch", "Text",
+    "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError", "Webhook", "catalog", "node", "node_type", "open_run",
 ]  # fmt: skip
 
 _LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")

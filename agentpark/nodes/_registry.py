@@ -18,17 +18,22 @@ BUILT_IN = {
     "Append": "agentpark.nodes._text",
     "Approval": "agentpark.nodes._people",
     "Ask": "agentpark.nodes._people",
+    "Clock": "agentpark.nodes._triggers",
     "ConsoleCommand": "agentpark.nodes._console",
     "Echo": "agentpark.nodes._text",
+    "Event": "agentpark.notebook.event",
     "InputOutputTest": "agentpark.nodes._text",
     "Loop": "agentpark.nodes._repeat",
     "Map": "agentpark.nodes._repeat",
     "MultiInput": "agentpark.nodes._routing",
+    "OnEvent": "agentpark.nodes._triggers",
     "Response": "agentpark.nodes._text",
     "SaveFile": "agentpark.nodes._save_file",
     "Subgraph": "agentpark.notebook.subgraph",
     "Switch": "agentpark.nodes._routing",
+    "TimerTrigger": "agentpark.nodes._triggers",
     "Trigger": "agentpark.nodes._triggers",
+    "Webhook": "agentpark.nodes._triggers",
 }
 
 

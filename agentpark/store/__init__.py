@@ -12,9 +12,11 @@ from agentpark.store.events import Events
 from agentpark.store.memory import Memory
 from agentpark.store.owners import Owners
 from agentpark.store.payloads import Payloads
+from agentpark.store.queue import Queue
 from agentpark.store.requests import Requests
 from agentpark.store.runs import Runs
 from agentpark.store.steps import Steps
+from agentpark.store.triggers import Triggers
 
 _open: dict[Park, Store] = {}
 _opening = threading.Lock()
@@ -33,6 +35,8 @@ class Store:
         self.events = Events(database)
         self.requests = Requests(database, self.payloads)
         self.memory = Memory(database, self.payloads)
+        self.queue = Queue(database, self._owners)
+        self.triggers = Triggers(database)
         self.write = database.write
         self.revision = database.revision
 

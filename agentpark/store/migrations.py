@@ -114,6 +114,43 @@ MIGRATIONS: tuple[str, ...] = (
     );
     CREATE INDEX held_inputs_of_node ON held_inputs (graph, conversation, node, taken_by, port, id);
 
+    CREATE INDEX runs_queued ON runs (graph, key) WHERE status = 'queued' AND owner IS NULL AND plan IS NOT NULL;
+
+    CREATE TABLE causes (
+        run INTEGER PRIMARY KEY,
+        lane TEXT,
+        no_history INTEGER NOT NULL DEFAULT 0,
+        trail TEXT NOT NULL DEFAULT '[]',
+        root INTEGER,
+        in_cycle INTEGER NOT NULL DEFAULT 0,
+        crashes INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX causes_in_cycles ON causes (root) WHERE in_cycle;
+
+    CREATE TABLE started_graphs (
+        graph TEXT NOT NULL PRIMARY KEY,
+        path TEXT NOT NULL,
+        plan TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        rejected TEXT,
+        error TEXT
+    );
+
+    CREATE TABLE triggers (
+        graph TEXT NOT NULL,
+        node TEXT NOT NULL,
+        type TEXT NOT NULL,
+        token TEXT NOT NULL,
+        event TEXT,
+        paused INTEGER NOT NULL,
+        next REAL,
+        fired INTEGER NOT NULL,
+        missed INTEGER NOT NULL,
+        settings TEXT NOT NULL,
+        misses TEXT NOT NULL,
+        PRIMARY KEY (graph, node)
+    );
+
     CREATE TABLE pins (
         graph TEXT NOT NULL,
         conversation TEXT NOT NULL,

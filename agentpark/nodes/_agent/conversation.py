@@ -45,7 +45,7 @@ def _window_of(ctx: Context[AgentSettings]) -> int:
         return ctx.settings.history
     # Unrelated calls from a script must not share a conversation by chance.
     is_one_off = ctx.run.kind == "node" and not ctx.step.arguments.name
-    return 0 if ctx.in_body or is_one_off else DEFAULT_HISTORY
+    return 0 if ctx.in_body or is_one_off or ctx.store.queue.cause(ctx.run.key).no_history else DEFAULT_HISTORY
 
 
 def _from_a_clean_start(turns: list[Turn]) -> list[Turn]:

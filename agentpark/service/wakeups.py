@@ -1,0 +1,15 @@
+"""Tells a host in this process of new work at once. A host elsewhere sees it in the store a moment later."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from agentpark.core.park import Park
+
+listeners: dict[Park, list[Callable[[], object]]] = defaultdict(list)
+
+
+def wake(park: Park) -> None:
+    for listener in list(listeners[park]):
+        listener()

@@ -1,0 +1,112 @@
+"""Runs that wait for a worker, and what the service knows of where each came from."""
+
+from __future__ import annotations
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from agentpark.core.jsonio import dumps, loads
+from agentpark.store.database import Database
+from agentpark.store.owners import Owners
+
+_QUEUED = "status = 'queued' AND owner IS NULL AND plan IS NOT NULL"
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """Why a run was queued."""
+
+    lane: str | None = None  # a graph's runs in one lane go one at a time
+    no_history: bool = False  # its agents remember nothing unless told to
+    trail: tuple[str, ...] = ()  # the keys of the events that led to it
+    root: int | None = None  # the run that fired the first of them
+    in_cycle: bool = False
+
+
+class Queued(NamedTuple):
+    key: int
+    lane: str
+    crashes: int
+
+
+class Queue:
+    def __init__(self, database: Database, owners: Owners) -> None:
+        self._database = database
+        self._owners = owners
+
+    def graphs(self) -> list[str]:
+        sql = f"SELECT DISTINCT graph FROM runs INDEXED BY runs_queued WHERE {_QUEUED}"
+        return [graph for (graph,) in self._database.rows(sql)]
+
+    def length(self, graph: str) -> int:
+        sql = f"SELECT count(*) FROM runs INDEXED BY runs_queued WHERE {_QUEUED} AND graph = ?"
+        return int(self._database.row(sql, (graph,))[0])
+
+    def heads(self, graph: str, limit: int) -> list[Queued]:
+        """The oldest queued run of each lane. A chat is a lane, and any other run is a lane by itself."""
+        rows = self._database.rows(
+            f"""SELECT min(key), CASE WHEN ordered THEN 'chat ' || conversation ELSE coalesce(lane, 'run ' || key) END,
+                coalesce(crashes, 0) FROM runs INDEXED BY runs_queued LEFT JOIN causes ON run = key
+                WHERE {_QUEUED} AND graph = ? GROUP BY 2 ORDER BY 1 LIMIT ?""",
+            (graph, limit),
+        )
+        return [Queued(*row) for row in rows]
+
+    def is_busy(self, graph: str, lane: str) -> bool:
+        """Whether a run of the lane has work left. One that waits for a person has yielded its place."""
+        sql = """SELECT 1 FROM runs INDEXED BY runs_unfinished JOIN causes ON run = key WHERE ended IS NULL
+                 AND status IN ('queued', 'running', 'interrupted') AND graph = ? AND lane = ? LIMIT 1"""
+        return self._database.row(sql, (graph, lane)) is not None
+
+    def abandoned(self) -> list[tuple[int, str | None]]:
+        """The key and last owner of each notebook's run that was cut short."""
+        rows = self._database.rows(
+            """SELECT key, owner FROM runs INDEXED BY runs_unfinished WHERE ended IS NULL AND kind = 'notebook'
+               AND status IN ('queued', 'running', 'interrupted') AND (owner IS NOT NULL OR status != 'queued')"""
+        )
+        return [(key, owner) for key, owner in rows if not self._owners.holds(owner, key)]
+
+    def requeue(self, key: int, owner: str | None) -> None:
+        self._database.change(
+            """UPDATE runs SET status = 'queued', owner = NULL
+               WHERE key = ? AND owner IS ? AND ended IS NULL AND status != 'waiting'""",
+            (key, owner),
+        )
+
+    def stopped_among(self, keys: list[int]) -> set[int]:
+        sql = "SELECT key FROM runs WHERE key IN (SELECT value FROM json_each(?)) AND stop"
+        return {key for (key,) in self._database.rows(sql, (dumps(keys),))}
+
+    def set_cause(self, run: int, cause: Cause) -> None:
+        self._database.change(
+            "INSERT INTO causes (run, lane, no_history, trail, root, in_cycle) VALUES (?, ?, ?, ?, ?, ?)",
+            (run, cause.lane, cause.no_history, dumps(cause.trail), cause.root, cause.in_cycle),
+        )
+
+    def cause(self, run: int) -> Cause:
+        row = self._database.row("SELECT lane, no_history, trail, root, in_cycle FROM causes WHERE run = ?", (run,))
+        return Cause(row[0], bool(row[1]), tuple(loads(row[2])), row[3], bool(row[4])) if row else Cause()
+
+    def runs_in_cycles(self, root: int) -> int:
+        return int(self._database.row("SELECT count(*) FROM causes WHERE in_cycle AND root = ?", (root,))[0])
+
+    def count_crash(self, run: int) -> int:
+        self._database.change(
+            "INSERT INTO causes (run, crashes) VALUES (?, 1) ON CONFLICT (run) DO UPDATE SET crashes = crashes + 1",
+            (run,),
+        )
+        return int(self._database.row("SELECT crashes FROM causes WHERE run = ?", (run,))[0])
+
+    def forget_crashes(self, run: int) -> None:
+        self._database.change("UPDATE causes SET crashes = 0 WHERE run = ?", (run,))
+
+    def stays_locked(self, seconds: float) -> bool:
+        """Whether no write can begin in that time. On a connection of its own, since ours may be waiting too."""
+        try:
+            with closing(sqlite3.connect(self._database.path, seconds, isolation_level=None)) as probe:
+                probe.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error as error:
+            return "locked" in str(error)
+        return False
