@@ -52,7 +52,7 @@ __all__ = [
 ]  # fmt: skip
 
 _LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")
-ambient_drivers.append(_ambient.drive)
+ambient_drivers.append(_ambient.choose_driver)
 
 if not TYPE_CHECKING:  # a type checker would take any name for valid
 

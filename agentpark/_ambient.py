@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import sys
-from types import FrameType
+from collections.abc import Callable
 
 from agentpark.engine.arguments import Arguments
-from agentpark.engine.naming import origin_of
+from agentpark.engine.naming import Origin
 from agentpark.engine.node import Node
 
 
-def drive(node: Node, arguments: Arguments, caller: FrameType) -> None:
+def choose_driver() -> Callable[[Node, Arguments, Origin], None]:
     if "marimo" in sys.modules:
         from agentpark.notebook.marimo_internals import in_kernel, notebook_run_as_script
 
         if in_kernel():
             from agentpark.notebook.live.session import Session
 
-            Session.current().add(node, arguments, origin_of(caller))
-            return
+            return Session.current().add
         if notebook := notebook_run_as_script():
             # `python graph.py` becomes one durable run, with all the rules of `agentpark run`.
             from agentpark.cli import main
@@ -26,4 +25,4 @@ def drive(node: Node, arguments: Arguments, caller: FrameType) -> None:
             raise SystemExit(main(["run", notebook, *sys.argv[1:]]))
     from agentpark.engine.alone import run_alone
 
-    run_alone(node, arguments, origin_of(caller))
+    return run_alone

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import re
 import sys
-from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentpark.core import contract
@@ -15,9 +14,9 @@ from agentpark.core.failure import Failure
 from agentpark.core.message import PART_KINDS
 from agentpark.core.usage import Usage
 from agentpark.engine.arguments import Arguments
-from agentpark.engine.naming import origin_of
+from agentpark.engine.naming import Origin, origin_of
 from agentpark.engine.port import NotAValue, Port
-from agentpark.engine.scope import current_scope, outside_any_run
+from agentpark.engine.scope import ambient_driver, current_scope
 
 if TYPE_CHECKING:
     from agentpark.engine.context import Context
@@ -56,20 +55,22 @@ class Node(Port):
     def __init__(self, *inputs: object, **settings: Any) -> None:
         self._port = RESULT
         try:
-            self._join_run(inputs, settings, sys._getframe(1))
+            if current_scope.get() is None:
+                ambient_driver()  # first, since a kernel tells how to read the caller's position
+            self._join_run(inputs, settings, origin_of(sys._getframe(1)))
         except AgentParkError as error:
             error.__traceback__ = None  # so that it ends at the user's line
             raise
 
-    def _join_run(self, inputs: tuple[object, ...], settings: dict[str, Any], caller: FrameType) -> None:
+    def _join_run(self, inputs: tuple[object, ...], settings: dict[str, Any], origin: Origin) -> None:
         if settings and not inputs and self.input_name in settings:
             inputs = (settings.pop(self.input_name),)
         arguments = Arguments(type(self), inputs, settings)
         scope = current_scope.get()
         if scope is None:
-            outside_any_run(self, arguments, caller)
+            ambient_driver()(self, arguments, origin)
         else:
-            scope.add(self, arguments, origin_of(caller))
+            scope.add(self, arguments, origin)
 
     async def run(self, ctx: Context[Any]) -> object:
         """Do the work, on the engine's event loop. Return a value, a `Message` or `Ports`."""

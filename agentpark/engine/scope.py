@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agentpark.core.errors import UsageError
@@ -25,11 +24,11 @@ DEEPEST = 100  # steps inside steps
 current_scope: ContextVar[Scope | None] = ContextVar("agentpark_scope", default=None)
 
 # What becomes of a node made outside any run. The package's root fills this in, since it depends on higher layers.
-ambient_drivers: list[Callable[[Node, Arguments, FrameType], None]] = []
+ambient_drivers: list[Callable[[], Callable[[Node, Arguments, Origin], None]]] = []
 
 
-def outside_any_run(node: Node, arguments: Arguments, caller: FrameType) -> None:
-    ambient_drivers[-1](node, arguments, caller)
+def ambient_driver() -> Callable[[Node, Arguments, Origin], None]:
+    return ambient_drivers[-1]()
 
 
 class Unsettled(BaseException):
