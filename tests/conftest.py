@@ -4,6 +4,8 @@ import pytest
 
 from agentpark.core.park import FOLDERS, Park
 
+pytest_plugins = ["tests.browser"]
+
 
 @pytest.fixture(autouse=True)
 def park(tmp_path, monkeypatch):
