@@ -31,6 +31,7 @@ from agentpark.nodes._registry import BUILT_IN, catalog, node_type
 from agentpark.store.events import RunEvent
 
 if TYPE_CHECKING:
+    from agentpark.capabilities.approval import needs_approval
     from agentpark.nodes._agent import Agent
     from agentpark.nodes._console import ConsoleCommand
     from agentpark.nodes._people import Approval, Ask
@@ -48,10 +49,11 @@ __all__ = [
     "Echo", "Event", "Graph", "GraphRun", "InputOutputTest", "Loop", "Map", "Message", "Meta", "MultiInput", "Node",
     "NodeFailed", "NotFound", "OnEvent", "Park", "Port", "Ports", "ProviderError", "Resource", "Response", "Run",
     "RunEvent", "SaveFile", "Settings", "Skipped", "Stopped", "StoreError", "Subgraph", "Switch", "Text",
-    "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError", "Webhook", "catalog", "node", "node_type", "open_run",
+    "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError", "Webhook", "catalog", "needs_approval", "node", "node_type", "open_run",
 ]  # fmt: skip
 
 _LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")
+_LAZY["needs_approval"] = "agentpark.capabilities.approval"
 ambient_drivers.append(_ambient.choose_driver)
 
 if not TYPE_CHECKING:  # a type checker would take any name for valid

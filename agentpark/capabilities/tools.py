@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
@@ -12,10 +12,13 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from agentpark.capabilities import builtin
+from agentpark.capabilities.approval import Gate
 from agentpark.core.contract import RESULT, Effect, Ports, explain_invalid
 from agentpark.core.dropins import load_folder
 from agentpark.core.errors import UsageError, not_found
 from agentpark.core.failure import MANGLED
+from agentpark.core.files import read_text
 from agentpark.core.jsonio import dumps
 from agentpark.core.message import Message
 from agentpark.core.park import Park
@@ -37,12 +40,15 @@ class _LeanSchema(GenerateJsonSchema):
 class Tool:
     """A function or a `@node` type. A model's arguments reach its parameters, and nothing else."""
 
+    gate: Gate | None = None  # if it has one, its calls may need approval
+
     def __init__(self, source: Any) -> None:
         is_node = _is_function_node(source)
         self.effect: Effect = source.effect if is_node else "external"
         self.idempotent: bool = is_node and source.idempotent
         self._function = function = source.function if is_node else source
         written, fixed = (function.func, function.keywords) if isinstance(function, partial) else (function, {})
+        self.gate = getattr(source, "gate", None) or getattr(written, "gate", None)
         self.name = MANGLED.sub("", getattr(written, "__name__", ""))
         if isinstance(written, type) or not _NAME.fullmatch(self.name):
             raise UsageError(
@@ -115,13 +121,21 @@ tool_of = lru_cache(maxsize=512)(Tool)
 
 
 def find_tools(wanted: Iterable[str | Callable[..., Any]], park: Park) -> dict[str, Tool]:
-    """The tools by name. A string names a function in the park's functions/."""
+    """The tools by name. A string names a function in the park's functions/, else a built-in tool."""
     tools: dict[str, Tool] = {}
     for source in wanted:
         tool = tool_of(_named(source, park) if isinstance(source, str) else source)
         if tools.setdefault(tool.name, tool) is not tool:
             raise UsageError(f"Two tools are named {tool.name}. Rename one.")
     return tools
+
+
+def code_of_tools(wanted: Sequence[object], park: Park) -> list[Any]:
+    """The text of each file that defines one of the named tools, and what each nested agent or graph is made from."""
+    names = {source for source in wanted if isinstance(source, str)}
+    files = [drop_in for drop_in in load_folder(park.functions) if names & drop_in.members.keys()] if names else []
+    nested = [source.made_from for source in wanted if hasattr(source, "made_from")]
+    return [*(read_text(drop_in.file) for drop_in in files), *nested]
 
 
 def _named(name: str, park: Park) -> Any:
@@ -137,6 +151,8 @@ def _named(name: str, park: Park) -> Any:
         raise UsageError(f"Both {matches[0][1]} and {matches[1][1]} define a tool named {name}. Rename one.")
     if matches:
         return matches[0][0]
+    if name in builtin.MODULES:
+        return builtin.built_in_tool(name)
     broken = [f"It may be in a file that is broken: {drop_in.error}" for drop_in in drop_ins if drop_in.error]
     hint = " ".join(broken) or f"Tools are the functions in {park.functions}."
-    raise not_found("tool", name, [key for key, _, _ in offered], hint)
+    raise not_found("tool", name, {*builtin.MODULES, *(key for key, _, _ in offered)}, hint)

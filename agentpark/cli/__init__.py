@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from agentpark.cli import inspect, parks, runs, triggers
+from agentpark.cli import inspect, memory, parks, runs, triggers, usage
 from agentpark.cli.options import take_park, using_park
 from agentpark.cli.signals import Interrupted, raise_interrupted, stop_signals
 from agentpark.cli.terminal import say, use_utf8_in_pipes

@@ -31,6 +31,7 @@ def run(
     set: Set = None,
     id: Annotated[str | None, typer.Option(help="The run's id. A known one resumes that run.")] = None,
     conversation: Annotated[str | None, typer.Option(help="Whose memory agents use; main by default.")] = None,
+    budget: Annotated[str | None, typer.Option(help="Ask after this much: 0.50 (dollars) or '200k tokens'.")] = None,
     as_json: Json = False,
 ) -> None:
     """Run a graph. Exits 0 only when it is done."""
@@ -41,7 +42,8 @@ def run(
     message = read_input(text, file, attach or [])
     with using_park(loaded.park.root):
         code = attend(
-            lambda: loaded.start(message, node=node, id=id, conversation=conversation, set=values), as_json=as_json
+            lambda: loaded.start(message, node=node, id=id, conversation=conversation, set=values, budget=budget),
+            as_json=as_json,
         )
     raise typer.Exit(code)
 

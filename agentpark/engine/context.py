@@ -138,16 +138,18 @@ class Context(Scope, Generic[S]):
         message: Message = _EMPTY,
         expires: float | None = None,
         key: str = "",
+        path: str | None = None,
     ) -> Answer | None:
         """Wait for a person; None if `expires` seconds pass first. Each `key` is asked once, across restarts.
 
         A question goes to the run's conversation. Every other kind is the owner's to answer.
+        With `path`, it takes up the request that the step there made with this key.
         """
         step, execution = self.step, self.execution
         audience = self.run.conversation if kind == "question" else OWNER
         await execution.committed()  # what the person sees must be what a resumed run passes on
         request = self.store.requests.open(
-            (self.run.key, self.path, key),
+            (self.run.key, path or self.path, key),
             kind,
             audience,
             question,

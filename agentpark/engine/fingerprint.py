@@ -80,6 +80,8 @@ def code_of(arguments: Arguments) -> list[CodeDigest]:
     if "_digest" not in vars(node_type):
         node_type._digest = CodeDigest(node_type)
     code = {key: value for key, value in arguments.given.items() if not is_plain(value)}
+    if named := node_type.code_behind(arguments.given):
+        code[""] = named
     return [node_type._digest, CodeDigest(code)] if code else [node_type._digest]
 
 

@@ -86,6 +86,11 @@ class Node(Port):
         return cls.effect
 
     @classmethod
+    def code_behind(cls, given: dict[str, Any]) -> list[Any]:
+        """Code that these settings only name. When it changes, the node is stale."""
+        return []
+
+    @classmethod
     def check_call(cls, count: int, settings: dict[str, Any]) -> None:
         """Refuse a wrong number of inputs, or settings that do not go with them, at the user's line."""
         fewest, most = cls.inputs

@@ -11,6 +11,7 @@ from contextvars import Token
 from types import TracebackType
 from typing import Any, Self
 
+from agentpark.core.budget import checked
 from agentpark.core.contract import OWNER, RunState
 from agentpark.core.errors import Conflict, UsageError, not_found
 from agentpark.core.failure import Failure
@@ -58,7 +59,9 @@ class Run:
         id: str | None = None,
         conversation: str | None = None,
         park: Park | PathLike | None = None,
+        budget: float | str | None = None,
     ) -> None:
+        self._budget = checked(budget)
         self.name = name
         self.store = Store.of(Park.find(park))
         self._id = id
@@ -220,6 +223,7 @@ class Run:
             raise UsageError(f"Run {record.id} belongs to a notebook. Resume it with `agentpark resume {record.id}`.")
         if not is_new:
             record = self.store.runs.claim(record.key)
+        self.store.spending.set_run_budget(record.key, self._budget)
         self._key, self._id = record.key, record.id
         execution = self._execution = Execution(self.store, record, resumed=not is_new)
         execution.on_waiting = _tell_how_to_answer

@@ -7,11 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from agentpark.capabilities.nested import nested_tool
+from agentpark.core.budget import checked
 from agentpark.core.contract import OWNER
 from agentpark.core.errors import Conflict, UsageError
 from agentpark.core.message import Message
 from agentpark.core.park import Park, PathLike
 from agentpark.engine.execution import Execution
+from agentpark.engine.function import FunctionNode
 from agentpark.engine.results import NodeResult
 from agentpark.engine.run import Run, open_record
 from agentpark.notebook.cells import Notebook
@@ -19,6 +22,7 @@ from agentpark.notebook.elements import split_off_passwords
 from agentpark.notebook.headless import Driver
 from agentpark.notebook.outline import Outline
 from agentpark.notebook.plan import Plan
+from agentpark.notebook.subgraph import Subgraph
 from agentpark.store import Store
 from agentpark.store.requests import Request
 from agentpark.store.runs import RunRecord
@@ -80,10 +84,16 @@ class GraphRun(Run):
 
 
 def start_plan(
-    park: Park, plan: Plan, *, id: str | None = None, conversation: str | None = None, own: bool = True
+    park: Park,
+    plan: Plan,
+    *,
+    id: str | None = None,
+    conversation: str | None = None,
+    own: bool = True,
+    budget: float | str | None = None,
 ) -> GraphRun:
     """Record a run and, if it is to be this process's `own`, start it. A known id gives that run, as it is."""
-    store = Store.of(park)
+    store, budget = Store.of(park), checked(budget)
     start = plan.notebook.outline.nodes.get(plan.start or "")
     is_message = plan.input is not None and not (start and start.kind.is_trigger)
     record, is_new = open_record(
@@ -98,6 +108,7 @@ def start_plan(
     )
     if record.kind != "notebook":
         raise UsageError(f"Run {record.id} belongs to a script. Choose another id.")
+    store.spending.set_run_budget(record.key, budget)
     run = GraphRun.of(store, record)
     if is_new and own:
         run._execute(record, plan, resumed=False)
@@ -146,13 +157,14 @@ class Graph:
         id: str | None = None,
         conversation: str | None = None,
         set: Mapping[str, Any] | None = None,
+        budget: float | str | None = None,
     ) -> GraphRun:
         """Start a run at `node`, or at the graph's trigger, and return at once. A known `id` resumes that run.
 
         `set` gives `mo.ui` elements their values, by variable. Runs in a named `conversation` go in order.
         """
         plan = self.plan(input, node=node, set=set)
-        run = start_plan(self.park, plan, id=id, conversation=conversation)
+        run = start_plan(self.park, plan, id=id, conversation=conversation, budget=budget)
         if run._execution is None:
             with suppress(Conflict):  # it is running already
                 run.resume(set=plan.passwords)
@@ -166,15 +178,24 @@ class Graph:
         id: str | None = None,
         conversation: str | None = None,
         set: Mapping[str, Any] | None = None,
+        budget: float | str | None = None,
     ) -> GraphRun:
         """Like `start`, but return when the run has ended or waits for a person. Ctrl-C stops it."""
-        run = self.start(input, node=node, id=id, conversation=conversation, set=set)
+        run = self.start(input, node=node, id=id, conversation=conversation, set=set, budget=budget)
         try:
             return run.wait()
         except BaseException:
             if run._execution and not run._execution.frozen:
                 run.stop()
             raise
+
+    def as_tool(self, description: str, *, name: str | None = None) -> type[FunctionNode]:
+        """This graph as a tool for an Agent. The model's `task` goes to its trigger."""
+
+        def start(task: str) -> Subgraph:
+            return Subgraph(task, graph=self.path, name="graph")
+
+        return nested_tool(name or self.path.stem, description, start, "external", self.notebook.snapshot)
 
     def __repr__(self) -> str:
         return f"<Graph {self.id}>"

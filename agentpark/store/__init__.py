@@ -7,14 +7,17 @@ import os
 import threading
 
 from agentpark.core.park import Park
+from agentpark.store.allowances import Allowances
 from agentpark.store.database import Database
 from agentpark.store.events import Events
 from agentpark.store.memory import Memory
 from agentpark.store.owners import Owners
 from agentpark.store.payloads import Payloads
 from agentpark.store.queue import Queue
+from agentpark.store.recall import Recall
 from agentpark.store.requests import Requests
 from agentpark.store.runs import Runs
+from agentpark.store.spending import Spending
 from agentpark.store.steps import Steps
 from agentpark.store.triggers import Triggers
 
@@ -37,6 +40,9 @@ class Store:
         self.memory = Memory(database, self.payloads)
         self.queue = Queue(database, self._owners)
         self.triggers = Triggers(database)
+        self.recall = Recall(database, self.payloads, self.memory)
+        self.spending = Spending(database)
+        self.allowances = Allowances(database)
         self.write = database.write
         self.revision = database.revision
 
@@ -50,6 +56,7 @@ class Store:
 
     def close(self) -> None:
         _open.pop(self.park, None)
+        self.recall.close()
         self._owners.close()
         self._database.close()
 

@@ -16,6 +16,7 @@ MIGRATIONS: tuple[str, ...] = (
         ended REAL,
         retry_before REAL NOT NULL DEFAULT 0,
         plan TEXT,
+        budget TEXT,
         error TEXT
     );
     CREATE INDEX runs_of_graph ON runs (graph, conversation, key);
@@ -66,6 +67,22 @@ MIGRATIONS: tuple[str, ...] = (
         cost REAL
     );
     CREATE INDEX spending_of_run ON spending (run);
+
+    CREATE TABLE renewals (
+        account TEXT NOT NULL PRIMARY KEY,
+        number INTEGER NOT NULL,
+        dollars REAL NOT NULL,
+        tokens REAL NOT NULL,
+        unpriced REAL NOT NULL
+    ) WITHOUT ROWID;
+
+    CREATE TABLE allowances (
+        graph TEXT NOT NULL,
+        conversation TEXT NOT NULL,
+        node TEXT NOT NULL,
+        call TEXT NOT NULL,
+        PRIMARY KEY (graph, conversation, node, call)
+    ) WITHOUT ROWID;
 
     CREATE TABLE payloads (hash TEXT NOT NULL PRIMARY KEY, body BLOB);
 

@@ -93,6 +93,11 @@ class Requests:
         )
         return self._select("WHERE run = ? AND path = ? AND requests.key = ?", place, reveal=True)[0]
 
+    def asker(self, run: int, key: str) -> str | None:
+        """The path of the step that has made a request with this key, if any has."""
+        row = self._database.row("SELECT path FROM requests WHERE run = ? AND key = ?", (run, key))
+        return row[0] if row else None
+
     def get(self, id: str, *, reveal: bool = False) -> Request:
         if found := self._select("WHERE requests.id = ?", [id], reveal=reveal):
             return found[0]

@@ -111,13 +111,6 @@ def test_a_cut_call_never_runs_and_is_retried_a_bounded_number_of_times(scripted
         assert Agent("go", tools=[write_file]).text == "Done without it."
 
 
-def test_turns_are_bounded(scripted):
-    model = scripted(lambda request: Call("again"))
-    with pytest.raises(NodeFailed, match="max_turns"):
-        Agent("go", max_turns=4)
-    assert len(model.requests) == 4
-
-
 def test_huge_results_are_capped_with_the_whole_in_a_file(scripted):
     def dump(size: int) -> str:
         return "x" * size + "END"

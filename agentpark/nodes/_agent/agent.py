@@ -8,12 +8,15 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from agentpark.capabilities.tools import find_tools
-from agentpark.core.contract import Effect, explain_invalid
+from agentpark.capabilities.nested import nested_tool
+from agentpark.capabilities.tools import code_of_tools, find_tools
+from agentpark.core.contract import Effect, check_settings, explain_invalid
 from agentpark.core.errors import ProviderError, UsageError
 from agentpark.core.message import Data, Message, Meta
 from agentpark.core.park import Park
+from agentpark.engine.budgets import BudgetReached
 from agentpark.engine.context import Context
+from agentpark.engine.function import FunctionNode
 from agentpark.engine.node import Node
 from agentpark.engine.threads import Interrupt
 from agentpark.nodes._agent.calls import Calls
@@ -41,6 +44,21 @@ class Agent(Node):
         except UsageError:
             return "external"  # running it will say what is wrong
         return "external" if any(tool.effect == "external" for tool in tools.values()) else "paid"
+
+    @classmethod
+    def code_behind(cls, given: dict[str, Any]) -> list[Any]:
+        tools = given.get("tools")
+        return code_of_tools(tools, Park.find()) if isinstance(tools, list | tuple) else []
+
+    @classmethod
+    def as_tool(cls, name: str, description: str, **settings: Any) -> type[FunctionNode]:
+        """An agent with these settings, as a tool for another. That one's model gives it a `task`."""
+        effect = cls.effect_with(check_settings(cls.__name__, cls.Settings, settings))
+
+        def start(task: str) -> Agent:
+            return cls(task, name="agent", **settings)
+
+        return nested_tool(name, description, start, effect, [settings, cls.code_behind(settings)])
 
     async def run(self, ctx: Context[AgentSettings]) -> Message:
         conversation = Conversation(ctx, _question(ctx))
@@ -74,7 +92,9 @@ class _Loop:
     async def answer(self) -> Message:
         settings = self._ctx.settings
         repairs: list[Turn] = []
-        while self._turns < settings.max_turns:
+        while True:
+            if self._turns and self._turns % settings.max_turns == 0:
+                await self._ask_for_more_turns()
             self._turns += 1
             reply = await self._model.turn(repairs)
             if reply.tool_calls:
@@ -91,9 +111,23 @@ class _Loop:
             else:
                 self._exchange.append(Turn("assistant", reply))
                 return answer
-        raise ProviderError(
-            f"The model had not answered after {self._turns} turns. Raise `max_turns`, or ask for less."
+
+    async def _ask_for_more_turns(self) -> None:
+        ctx = self._ctx
+        if self._turns <= ctx.state.get("turns_renewed", 0):
+            return
+        reason = f"The model has not answered after {self._turns} turns, and `max_turns` is {ctx.settings.max_turns}."
+        refusals = ctx.state.get("turns_refused", 0)  # so that a resume asks anew
+        answer = await ctx.ask(
+            f"{reason} Allow that many again?",
+            kind="budget",
+            choices=("approve", "reject"),
+            key=f"turns {self._turns} {refusals}",
         )
+        if answer is None or answer.choice == "reject":
+            ctx.remember(turns_refused=refusals + 1)
+            raise BudgetReached(f"{reason} You chose to stop. Resume the run to be asked again.")
+        ctx.remember(turns_renewed=self._turns)
 
     async def _use_tools(self, reply: Message) -> None:
         if broken := next((call for call in reply.tool_calls if call.status == "failed"), None):

@@ -10,7 +10,7 @@ from agentpark.core.message import Message, ToolCall
 from agentpark.engine.context import Context
 from agentpark.engine.node import Node
 from agentpark.nodes._agent.settings import AgentSettings
-from agentpark.nodes._agent.steps import start_tool
+from agentpark.nodes._agent.steps import start_gate, start_tool
 from agentpark.providers import Turn
 
 MOST_CALLS = 128
@@ -22,9 +22,12 @@ class Calls:
         most = ctx.settings.max_result_chars
         self._limit = min(most, 2 * most // min(len(calls), MOST_CALLS))
         self._calls = [_admitted(call, position, tools) for position, call in enumerate(calls)]
+        self._gates = [
+            start_gate(ctx, tools[call.name], call) if call.status == "requested" else None for call in self._calls
+        ]
         self._steps = [
-            start_tool(ctx, tools[call.name], call, self._limit) if call.status == "requested" else None
-            for call in self._calls
+            start_tool(ctx, tools[call.name], call, self._limit, gate) if call.status == "requested" else None
+            for call, gate in zip(self._calls, self._gates, strict=True)
         ]
 
     async def wait(self) -> None:
@@ -34,15 +37,18 @@ class Calls:
 
     def results(self) -> Turn:
         """Every call with what came of it. One that has not ended counts as cancelled."""
-        pairs = zip(self._calls, self._steps, strict=True)
-        return Turn("tool", Message(*(call if step is None else self._ended(call, step) for call, step in pairs)))
+        return Turn("tool", Message(*map(self._ended, self._calls, self._gates, self._steps)))
 
-    def _ended(self, call: ToolCall, step: Node) -> ToolCall:
+    def _ended(self, call: ToolCall, gate: Node | None, step: Node | None) -> ToolCall:
+        if step is None:
+            return call
         mask = self._ctx.park.secrets.mask  # a replayed step comes with its secrets put back
         if step.status == "done":
             return replace(call, status="done", result=mask(step._outcome.outputs[""].text))
-        if step.error:
-            return replace(call, status="failed", result=mask(step.error.message)[: self._limit])
+        if error := step.error or (gate.error if gate is not None else None):
+            return replace(call, status="failed", result=mask(error.message)[: self._limit])
+        if gate is not None and gate.status != "done":
+            return replace(call, status="cancelled", result="It was stopped before it was approved, and did not run.")
         if step.status == "skipped":
             return replace(call, status="skipped", result="It gave no result, and may or may not have taken effect.")
         return replace(call, status="cancelled", result="It was stopped, and may or may not have taken effect.")

@@ -7,6 +7,7 @@ from typing import Any
 
 from agentpark.core.message import Message, Text
 from agentpark.engine.context import Context
+from agentpark.nodes._agent.compaction import size_of, with_digest, with_shorter_results
 from agentpark.nodes._agent.settings import DEFAULT_HISTORY, AgentSettings
 from agentpark.providers import Turn
 
@@ -17,6 +18,23 @@ class Conversation:
         self._window = _window_of(ctx)
         self.earlier = self._recall() if self._window else []
         self.exchange = [Turn("user", question)]
+        self._work: list[Turn] = []  # the exchange's calls and results, as far as they are still shown
+        self._question = self.exchange[0]
+        self._taken = 1
+        self._size = self._measure()
+
+    def turns(self) -> list[Turn]:
+        """What the model is sent. Memory keeps the whole."""
+        new, self._taken = self.exchange[self._taken :], len(self.exchange)
+        self._work += new
+        self._size += sum(map(size_of, new))
+        while self._size > self._ctx.settings.max_context_chars and self.shorten():
+            self._ctx.notice("The conversation is over `max_context_chars`, so its older parts are left out.")
+        return [*self.earlier, self._question, *self._work]
+
+    def _measure(self) -> int:
+        """Without the question, which is never shortened."""
+        return sum(map(size_of, (*self.earlier, *self._work)))
 
     def _recall(self) -> list[Turn]:
         ctx, memory, key = self._ctx, self._ctx.store.memory, self._ctx.memory_key
@@ -25,13 +43,21 @@ class Conversation:
             if ctx.execution.replaces_turns and (last := memory.newest(key, 1, without_run=ctx.run.key)):
                 ctx.remember(replaces=last[0].run)
         rows = memory.newest(key, self._window, up_to=ctx.state["seen"], without_run=ctx.state.get("replaces"))
-        return _from_a_clean_start([_restored(row.role, row.message) for row in rows])
+        return _from_a_clean_start(_bridged([restored(row.role, row.message) for row in rows]))
 
     def shorten(self) -> bool:
-        """Leave out the older half of the earlier messages, and say whether there were any."""
-        had = len(self.earlier)
-        self.earlier = _from_a_clean_start(self.earlier[(had + 1) // 2 :])
-        return had > 0
+        """Halve the earlier messages, else this exchange's calls, else the last results. False if nothing can go."""
+        if self.earlier:
+            self.earlier = _from_a_clean_start(self.earlier[(len(self.earlier) + 1) // 2 :])
+        elif len(self._work) > 2:
+            del self._work[: len(self._work) // 4 * 2]
+            self._question = with_digest(self.exchange[0], self.exchange[1 : self._taken - len(self._work)])
+        elif self._work and (shorter := with_shorter_results(self._work[1])):
+            self._work[1] = shorter
+        else:
+            return False
+        self._size = self._measure()
+        return True
 
     def save(self) -> None:
         ctx = self._ctx
@@ -55,6 +81,16 @@ def _from_a_clean_start(turns: list[Turn]) -> list[Turn]:
     return turns[starts[0] :] if starts else []
 
 
+def _bridged(turns: list[Turn]) -> list[Turn]:
+    """Where a question was deleted, something must stand for it: some services refuse two answers in a row."""
+    bridged: list[Turn] = []
+    for turn in turns:
+        if bridged and bridged[-1].role == turn.role == "assistant":
+            bridged.append(Turn("user", Message.of("[A message was deleted.]")))
+        bridged.append(turn)
+    return bridged
+
+
 def _stored(turn: Turn) -> Message:
     """Each result follows its call as a text part, which the store shares with the tool's own step."""
     if turn.role != "tool":
@@ -63,7 +99,7 @@ def _stored(turn: Turn) -> Message:
     return Message(*(part for call in calls for part in (replace(call, args={}, result=""), Text(call.result))))
 
 
-def _restored(role: Any, message: Message) -> Turn:
+def restored(role: Any, message: Message) -> Turn:
     if role == "tool":
         texts = [part.text for part in message.parts if isinstance(part, Text)]
         message = Message(*(replace(call, result=text) for call, text in zip(message.tool_calls, texts, strict=True)))

@@ -10,6 +10,7 @@ from agentpark.capabilities.tools import Tool
 from agentpark.core.errors import NodeFailed, ProviderError
 from agentpark.core.jsonio import dumps, loads
 from agentpark.core.message import Message
+from agentpark.engine.budgets import check_budgets
 from agentpark.engine.context import Context
 from agentpark.nodes._agent.conversation import Conversation
 from agentpark.nodes._agent.settings import AgentSettings
@@ -47,6 +48,7 @@ class Model:
             raise
 
     async def _reply(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Message:
+        await check_budgets(ctx)
         reply = await self._complete(repairs, ctx)
         ctx.spend(reply.usage, self._provider.id, self._provider.model)
         message = reply.message
@@ -56,7 +58,7 @@ class Model:
                     "The answer was truncated by the model's output limit. Raise `max_tokens`, or ask for less."
                 )
             ctx.notice("The answer stops at `max_tokens`.")
-        return _without_placeholders(message)
+        return message
 
     async def _complete(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Reply:
         def show(text: str, channel: str) -> None:
@@ -78,7 +80,7 @@ class Model:
         settings, conversation = self._agent.settings, self._conversation
         tools = () if repairs else self._tools
         return ChatRequest(
-            [*conversation.earlier, *conversation.exchange, *repairs],
+            [*conversation.turns(), *repairs],
             system=self._system,
             tools=tools,
             max_tokens=settings.max_tokens,
@@ -86,9 +88,3 @@ class Model:
             reasoning_effort=settings.effort,
             output_schema=None if tools else self._schema,  # on many servers a schema rules out tool calls
         )
-
-
-def _without_placeholders(message: Message) -> Message:
-    """A resume puts secrets back where the journal masked them. A model must not get one by writing its mask."""
-    json = f"[{','.join(message.encoded_parts())}]"
-    return Message.from_json(loads(json.replace("‹secret ", "‹hidden "))) if "‹secret " in json else message

@@ -7,17 +7,23 @@ from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
-from agentpark.core import contract
+from agentpark.capabilities.approval import read_rule
+from agentpark.core.budget import PaidSettings
 
 DEFAULT_HISTORY = 40
 DEFAULT_RETRIES = 3
 
 
-class AgentSettings(contract.Settings):
+class AgentSettings(PaidSettings):
     provider: str | None = Field(None, description="A provider's id; chosen for you if unset.")
     mode: str = Field("chat", description="What the model is asked to do. Only chat is available.")
     system_prompt: str = Field("", description="Standing instructions for the model.")
-    tools: list[str | Callable[..., Any]] = Field([], description="Functions, or their names in functions/.")
+    tools: list[str | Callable[..., Any]] = Field(
+        [], description="Functions, or the names of built-in tools and of those in functions/."
+    )
+    allow: list[str] = Field(
+        [], description="Calls that need no approval: a tool, or such as 'run_command(git log *)'."
+    )
     history: int | None = Field(
         None, ge=0, description="How many earlier messages the model sees; 0 for none. If unset, 40 outside bodies."
     )
@@ -26,7 +32,8 @@ class AgentSettings(contract.Settings):
     output: type[BaseModel] | None = Field(None, description="A pydantic model that the answer must fit.")
     temperature: float | None = Field(None, ge=0, le=2, description="How much the answers vary.")
     max_tokens: int | None = Field(None, ge=1, description="The longest that one reply may be.")
-    max_turns: int = Field(50, ge=1, description="The most model calls for one answer.")
+    max_turns: int = Field(50, ge=1, description="The most model calls for one answer, before it asks you.")
+    max_context_chars: int = Field(400_000, ge=2000, description="A longer conversation is compacted for the model.")
     max_result_chars: int = Field(
         20_000, ge=500, description="The most that the model sees of a tool's result; twice this for a whole turn."
     )
@@ -45,6 +52,13 @@ class AgentSettings(contract.Settings):
         if names:
             raise ValueError("An Agent cannot use these yet. Use `system_prompt` and `tools`")
         return names
+
+    @field_validator("allow")
+    @classmethod
+    def _are_rules(cls, rules: list[str]) -> list[str]:
+        for rule in rules:
+            read_rule(rule)
+        return rules
 
     @property
     def retries_per_turn(self) -> int:

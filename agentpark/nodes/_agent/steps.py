@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from agentpark.capabilities.results import told_to_model
@@ -13,6 +13,7 @@ from agentpark.core.jsonio import dumps
 from agentpark.core.message import Message, Text, ToolCall
 from agentpark.engine.context import Context
 from agentpark.engine.node import Node
+from agentpark.nodes._agent.gate import admit
 
 Work = Callable[[Context[Any]], Awaitable[object]]
 
@@ -36,18 +37,33 @@ class ModelTurn(InnerStep):
     __slots__ = ()
 
 
+class GateStep(InnerStep):
+    type_id = "gate"
+    effect = "pure"
+    __slots__ = ()
+
+
 @cache
 def _tool_step(effect: Effect, idempotent: bool) -> type[InnerStep]:
     return type("ToolStep", (InnerStep,), {"type_id": "tool", "effect": effect, "idempotent": idempotent})
 
 
-def start_tool(agent: Context[Any], tool: Tool, call: ToolCall, limit: int) -> Node:
+def start_gate(agent: Context[Any], tool: Tool, call: ToolCall) -> Node | None:
+    """Every call of a gated tool gets one, so that a resume names them alike whatever has been allowed since."""
+    if tool.gate is None:
+        return None
+    step = GateStep(agent, f"may {tool.name}", partial(admit, agent, tool.gate, call))
+    step._outcome.use_failed_port()
+    return step
+
+
+def start_tool(agent: Context[Any], tool: Tool, call: ToolCall, limit: int, gate: Node | None) -> Node:
     async def work(ctx: Context[Any]) -> str:
         ctx.in_body = True  # an agent that a tool makes starts afresh
         return await told_to_model(await tool.call(call.args, ctx), limit, ctx.store)
 
     shown = agent.park.secrets.mask(f"{call.name} {dumps(call.args, spaced=True)}")[:300]
     step_type = _tool_step(tool.effect, tool.idempotent or agent.settings.idempotent)
-    step = step_type(agent, tool.name, work, Message(Text(shown), call))
+    step = step_type(agent, tool.name, work, Message(Text(shown), call), after=gate)
     step._outcome.use_failed_port()  # its failure is the model's to deal with
     return step

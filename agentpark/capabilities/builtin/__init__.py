@@ -1,0 +1,16 @@
+"""The tools that every park has. Each is written as a drop-in would be, and is imported when it is named."""
+
+from importlib import import_module
+from typing import Any
+
+MODULES = {
+    **dict.fromkeys(("read_file", "write_file", "edit_file", "list_files"), "files"),
+    "search_files": "search",
+    "run_command": "command",
+    "fetch_url": "fetch",
+    **dict.fromkeys(("search_memory", "ask_user"), "conversation"),
+}
+
+
+def built_in_tool(name: str) -> Any:
+    return getattr(import_module(f"{__name__}.{MODULES[name]}"), name)
