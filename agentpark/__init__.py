@@ -1,5 +1,6 @@
 """Durable AI agent workflows, written as marimo notebooks or as plain Python."""
 
+# ruff: noqa: F403, F405
 from __future__ import annotations
 
 from importlib import import_module
@@ -31,18 +32,8 @@ from agentpark.nodes._registry import BUILT_IN, catalog, node_type
 from agentpark.store.events import RunEvent
 
 if TYPE_CHECKING:
-    from agentpark.capabilities.approval import needs_approval
-    from agentpark.nodes._agent import Agent
-    from agentpark.nodes._console import ConsoleCommand
-    from agentpark.nodes._people import Approval, Ask
-    from agentpark.nodes._repeat import Loop, Map
-    from agentpark.nodes._routing import MultiInput, Switch
-    from agentpark.nodes._save_file import SaveFile
-    from agentpark.nodes._text import Append, Echo, InputOutputTest, Response
-    from agentpark.nodes._triggers import Clock, OnEvent, TimerTrigger, Trigger, Webhook
-    from agentpark.notebook.event import Event
+    from agentpark._constructors import *  # the node types, with their settings spelled out
     from agentpark.notebook.graph import Graph, GraphRun, open_run
-    from agentpark.notebook.subgraph import Subgraph
 
 __all__ = [
     "Agent", "AgentParkError", "Append", "Approval", "Ask", "Clock", "Conflict", "ConsoleCommand", "Context", "Data",

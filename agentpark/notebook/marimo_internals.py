@@ -8,6 +8,8 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from marimo._ast.cell import CellConfig
+from marimo._ast.codegen import generate_filecontents
 from marimo._ast.parse import SCANNER_UNPARSABLE_CELL_VIOLATION, MarimoFileError, all_violations_soft, parse_notebook
 from marimo._ast.variables import is_local
 from marimo._ast.visitor import ScopedVisitor
@@ -58,6 +60,13 @@ def split_into_cells(source: str, filename: str) -> list[CellText]:
         )
         for cell in notebook.cells
     ]
+
+
+def notebook_text(cells: list[str], *, setup: str = "") -> str:
+    """The file that marimo would save for these cells."""
+    codes, names = [setup, *cells], ["setup", *["_"] * len(cells)]
+    skip = 0 if setup else 1
+    return generate_filecontents(codes[skip:], names[skip:], [CellConfig() for _ in codes[skip:]])
 
 
 def scope_cell(tree: ast.Module, cell_id: str) -> tuple[frozenset[str], frozenset[str]]:

@@ -38,15 +38,15 @@ class OutlineNode:
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that are literals."""
-        return {k.arg: value[0] for k in self.call.keywords if k.arg and (value := _literal(k.value))}
+        return {k.arg: value[0] for k in self.call.keywords if k.arg and (value := literal_value(k.value))}
 
     @property
     def expressions(self) -> dict[str, str]:
         """The other settings, as source."""
-        return {k.arg or "**": _source(k.value) for k in self.call.keywords if not (k.arg and _literal(k.value))}
+        return {k.arg or "**": _source(k.value) for k in self.call.keywords if not (k.arg and literal_value(k.value))}
 
     def to_json(self) -> dict[str, Any]:
-        inputs = [{"value": v[0]} if (v := _literal(arg)) else {"source": _source(arg)} for arg in self.call.args]
+        inputs = [{"value": v[0]} if (v := literal_value(arg)) else {"source": _source(arg)} for arg in self.call.args]
         return {
             "name": self.name,
             "type": self.kind.name,
@@ -79,18 +79,18 @@ class Outline:
         self.counts: Counter[str] = Counter()
         self._kinds = dict(_node_kinds(notebook))
         for cell in notebook.cells:
-            for call in sorted(_calls_in(cell.tree), key=lambda call: (call.end_lineno, call.end_col_offset)):
-                if kind := self._kind_of(call.func):
+            for call in sorted(calls_in(cell.tree), key=lambda call: (call.end_lineno, call.end_col_offset)):
+                if kind := self.kind_of(call.func):
                     self._add(cell, call, kind)
         self.failed_ports = {
             name
             for cell in notebook.cells
-            for name, port in _references(cell.tree)
+            for name, port in references(cell.tree)
             if port == FAILED and isinstance(name, str)
         }
         self._edges: list[Edge] | None = None
 
-    def _kind_of(self, function: ast.expr) -> NodeKind | None:
+    def kind_of(self, function: ast.expr) -> NodeKind | None:
         if isinstance(function, ast.Attribute) and isinstance(function.value, ast.Name):
             through_package = f"{function.value.id}." in self._kinds and function.attr in BUILT_IN
             return _built_in_kind(function.attr) if through_package else None
@@ -127,7 +127,7 @@ class Outline:
                 slots: list[tuple[int | str, ast.expr]] = [*enumerate(node.call.args)]
                 slots += [(keyword.arg or "**", keyword.value) for keyword in node.call.keywords]
                 for slot, value in slots:
-                    for name, port in _references(value, stop_at=local):
+                    for name, port in references(value, stop_at=local):
                         sources, direct = local.get(name) or behind.get(name) or ([], True)
                         for source in sources:
                             yield Edge(source, port if direct else "", node.name, slot, "" if direct else str(name))
@@ -199,6 +199,9 @@ def _node_kinds(notebook: Notebook) -> Iterator[tuple[str, NodeKind]]:
                     yield alias.asname or alias.name, NodeKind(alias.name, alias.name)
                 elif alias.name in markers and alias.asname:
                     markers.add(alias.asname)
+        match statement:  # a drop-in, as an exported app names it
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(ast.Name("carried"), "node"))):
+                yield name, NodeKind(name, name)
     for statement in statements:
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             marks = [*statement.decorator_list, *getattr(statement, "bases", [])]
@@ -210,7 +213,7 @@ def _node_kinds(notebook: Notebook) -> Iterator[tuple[str, NodeKind]]:
                 yield statement.name, NodeKind(name, name)
 
 
-def _calls_in(tree: ast.AST) -> Iterator[ast.Call]:
+def calls_in(tree: ast.AST) -> Iterator[ast.Call]:
     """The calls that a cell makes itself, not those in the functions that it defines."""
     stack = [tree]
     while stack:
@@ -220,7 +223,7 @@ def _calls_in(tree: ast.AST) -> Iterator[ast.Call]:
         stack += [child for child in ast.iter_child_nodes(current) if not isinstance(child, _DEFINITIONS)]
 
 
-def _references(tree: ast.AST, stop_at: Iterable[object] = ()) -> Iterator[tuple[object, str]]:
+def references(tree: ast.AST, stop_at: Iterable[object] = ()) -> Iterator[tuple[object, str]]:
     """Each variable, or call in `stop_at`, that an expression uses, with the port that it takes of it."""
     stack = [(tree, "")]
     while stack:
@@ -238,7 +241,7 @@ def _references(tree: ast.AST, stop_at: Iterable[object] = ()) -> Iterator[tuple
                 stack += [(child, "") for child in reversed(list(ast.iter_child_nodes(current)))]
 
 
-def _literal(expression: ast.expr) -> tuple[Any] | None:
+def literal_value(expression: ast.expr) -> tuple[Any] | None:
     try:
         value = ast.literal_eval(expression)
     except (ValueError, TypeError):
