@@ -57,11 +57,11 @@ function layOut(names, edges) {
 
 function curve(from, to) {
   const x1 = from.right, y1 = from.y + from.height / 2, x2 = to.left, y2 = to.y + to.height / 2;
-  const start = `M${from.x + from.width} ${y1}H${x1}`;
-  if (to.layer - from.layer < 2) return `${start}C${(x1 + x2) / 2} ${y1} ${(x1 + x2) / 2} ${y2} ${x2} ${y2}H${to.x}`;
+  const start = `M${x1} ${y1}`; // a wrapped layer is joined at its sides, or its rows would look like chains
+  if (to.layer - from.layer < 2) return `${start}C${(x1 + x2) / 2} ${y1} ${(x1 + x2) / 2} ${y2} ${x2} ${y2}`;
   // Pass under the nodes between, so as not to seem to end at one.
   const y = Math.max(y1, y2) + from.height / 2 + 5, bend = from.height * 0.7;
-  return `${start}C${x1 + bend} ${y1} ${x1} ${y} ${x1 + bend} ${y}H${x2 - bend}C${x2} ${y} ${x2 - bend} ${y2} ${x2} ${y2}H${to.x}`;
+  return `${start}C${x1 + bend} ${y1} ${x1} ${y} ${x1 + bend} ${y}H${x2 - bend}C${x2} ${y} ${x2 - bend} ${y2} ${x2} ${y2}`;
 }
 
 function shape({ name, x, y, width, height }, labelled) {

@@ -6,7 +6,7 @@ function fill(element, attributes, children) {
     if (typeof value === "function") element[name] = value;
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
   }
-  for (const child of children.flat(3)) if (child || child === 0) element.append(child);
+  for (const child of children.flat(3)) if (child) element.append(child);
   return element;
 }
 
