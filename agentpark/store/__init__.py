@@ -8,6 +8,7 @@ import threading
 
 from agentpark.core.park import Park
 from agentpark.store.allowances import Allowances
+from agentpark.store.access import Access
 from agentpark.store.database import Database
 from agentpark.store.events import Events
 from agentpark.store.memory import Memory
@@ -43,6 +44,7 @@ class Store:
         self.recall = Recall(database, self.payloads, self.memory)
         self.spending = Spending(database)
         self.allowances = Allowances(database)
+        self.access = Access(database)
         self.write = database.write
         self.revision = database.revision
 

@@ -168,6 +168,18 @@ MIGRATIONS: tuple[str, ...] = (
         PRIMARY KEY (graph, node)
     );
 
+    CREATE TABLE devices (id TEXT NOT NULL PRIMARY KEY, name TEXT NOT NULL, created REAL NOT NULL, hash TEXT UNIQUE);
+    CREATE TABLE pairing_codes (hash TEXT NOT NULL PRIMARY KEY, expires REAL NOT NULL);
+    CREATE TABLE remotes (id TEXT NOT NULL PRIMARY KEY, name TEXT NOT NULL, url TEXT UNIQUE, token TEXT NOT NULL);
+    CREATE TABLE shares (
+        id TEXT NOT NULL PRIMARY KEY,
+        app TEXT NOT NULL,
+        per_minute INTEGER NOT NULL,
+        created REAL NOT NULL,
+        secret TEXT NOT NULL,
+        hash TEXT NOT NULL UNIQUE
+    );
+
     CREATE TABLE pins (
         graph TEXT NOT NULL,
         conversation TEXT NOT NULL,
