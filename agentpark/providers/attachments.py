@@ -1,29 +1,47 @@
-"""A user's message as the text and images that every chat model takes."""
+"""A user's message as the text and media that a model takes. Each part is sent, converted or refused by name."""
 
 from __future__ import annotations
 
 import base64
+import io
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from agentpark.core.errors import UsageError
 from agentpark.core.files import read_text
 from agentpark.core.jsonio import dumps, quote
-from agentpark.core.message import Data, Message, Resource, Text, ToolCall
+from agentpark.core.message import Data, Message, Meta, Resource, Text, ToolCall
 
 MAX_DOCUMENT_MB = 5
-MAX_IMAGE_MB = 20
+MAX_MEDIA_MB = 20
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_PDF = "application/pdf"
+_BOOKKEEPING = ("thinking", "replay", "citations", "path", "paths")  # an earlier model's notes, and SaveFile's
 
 
 @dataclass(frozen=True, slots=True)
-class Image:
-    url: str
+class Media:
+    kind: str  # image, audio, video or pdf
+    mime: str
+    name: str
+    data: str = ""  # base64; empty for a link
+    link: str = ""
+
+    @property
+    def url(self) -> str:
+        return self.link or f"data:{self.mime};base64,{self.data}"
 
 
-def texts_and_images(message: Message, *, answered: bool) -> list[str | Image]:
-    """Refuses what cannot be sent, unless the model has `answered` already: a file that has since been deleted
-    must not end the conversation."""
-    pieces: list[str | Image] = []
+class CannotTake(UsageError):
+    """The model lacks the `feature` that an attachment needs."""
+
+    feature = ""
+
+
+def texts_and_media(message: Message, features: Collection[str], *, answered: bool) -> list[str | Media]:
+    """Refuses what cannot be sent, unless a model has `answered` already: a file that has since been deleted, or a
+    change of provider, must not end the conversation."""
+    pieces: list[str | Media] = []
     for part in message.parts:
         match part:
             case Text():
@@ -35,56 +53,103 @@ def texts_and_images(message: Message, *, answered: bool) -> list[str | Image]:
                     pieces.append(text)
             case ToolCall():
                 pieces.append(describe_call(part))
+            case Meta():
+                if told := {key: value for key, value in part.meta.items() if key not in _BOOKKEEPING}:
+                    pieces.append(f"<meta>{dumps(told)}</meta>")
             case Resource():
                 try:
-                    pieces.append(_attach(part))
+                    pieces.append(attach(part, features))
                 except UsageError:
                     if not answered:
                         raise
                     pieces.append(f"[The attachment {quote(_name(part))} is no longer available.]")
-    return pieces
+    return [piece for piece in pieces if piece]
 
 
 def describe_call(call: ToolCall) -> str:
     return f"[Tool {call.name}({dumps(call.args)}), {call.status}: {call.result}]"
 
 
+def attach(resource: Resource, features: Collection[str]) -> str | Media:
+    if resource.kind == "url":
+        return resource.uri
+    kind, mime = str(resource.kind), resource.mime or Resource.of(resource.uri).mime
+    is_media = kind in ("image", "audio", "video") and not (mime == "image/svg+xml" and resource.is_local)
+    if is_media and kind not in features:
+        error = CannotTake(f"'{_name(resource)}' cannot be sent to the model: it takes no {kind} input.")
+        error.feature = kind
+        raise error
+    if not resource.is_local:
+        return _remote(resource, mime, is_media)
+    try:
+        if not is_media and mime != _PDF:
+            return _as_file(resource, _plain_text(resource, mime))
+        _check_file(resource, MAX_MEDIA_MB)
+        content = resource.path.read_bytes()
+    except OSError as error:
+        raise _refusal(resource, f"{error.strerror}. Check the path {resource.uri}") from None
+    if mime == _PDF and "pdf" not in features:
+        return _as_file(resource, _pdf_text(resource, content))
+    if kind == "image" and mime not in _IMAGE_TYPES:
+        mime, content = "image/png", _as_png(resource, content)
+    mime = mime.replace("audio/x-", "audio/")
+    return Media("pdf" if mime == _PDF else kind, mime, _name(resource), base64.b64encode(content).decode())
+
+
+def _remote(resource: Resource, mime: str, is_media: bool) -> Media:
+    heading, inline, data = resource.uri.partition(";base64,")
+    if is_media and inline and heading.startswith("data:"):
+        return Media(resource.kind, heading[5:], _name(resource), data)
+    if is_media and resource.uri.startswith(("http://", "https://")):
+        return Media(resource.kind, mime, _name(resource), link=resource.uri)
+    raise _refusal(resource, "it is not a local file. Download it first")
+
+
 def _name(resource: Resource) -> str:
     return resource.name or resource.uri[:80]
 
 
-def _attach(resource: Resource) -> str | Image:
-    if resource.kind in ("audio", "video"):
-        raise _refusal(resource, f"it is {resource.kind}. Pass a transcript or still images instead")
-    if resource.is_local:
-        is_picture = resource.kind == "image" and resource.mime != "image/svg+xml"
-        try:
-            return _image(resource) if is_picture else _document(resource)
-        except OSError as error:
-            raise _refusal(resource, f"{error.strerror}. Check the path {resource.uri}") from None
-    if resource.kind == "image":
-        return Image(resource.uri)
-    if resource.kind == "url":
-        return resource.uri
-    raise _refusal(resource, "it is not a local file. Download it first")
+def _as_file(resource: Resource, text: str) -> str:
+    return f"<file name={quote(_name(resource))}>\n{text}\n</file>"
 
 
-def _image(resource: Resource) -> Image:
-    mime = resource.mime or Resource.of(resource.uri).mime
-    if mime not in _IMAGE_TYPES:
-        raise _refusal(resource, "only PNG, JPEG, GIF and WebP images can be. Convert it first")
-    _check_file(resource, MAX_IMAGE_MB)
-    return Image(f"data:{mime};base64,{base64.b64encode(resource.path.read_bytes()).decode()}")
+def _as_png(resource: Resource, content: bytes) -> bytes:
+    from PIL import Image
+
+    png = io.BytesIO()
+    try:
+        with Image.open(io.BytesIO(content)) as image:
+            if getattr(image, "n_frames", 1) > 1:
+                raise _refusal(resource, "it has several pages or frames. Pass each as an image")
+            image.convert("RGBA").save(png, "PNG")
+    except (OSError, Image.DecompressionBombError):
+        raise _refusal(resource, "it cannot be read as an image. Convert it to PNG or JPEG first") from None
+    return png.getvalue()
 
 
-def _document(resource: Resource) -> str:
-    if resource.mime.startswith(("application/pdf", "application/msword", "application/vnd.openxml")):
-        raise _refusal(resource, "it is not plain text. Extract its text first")
+def _pdf_text(resource: Resource, content: bytes) -> str:
+    from pypdf import PdfReader
+
+    try:
+        pages = [(page.extract_text().strip(), len(page.images)) for page in PdfReader(io.BytesIO(content)).pages]
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise _refusal(resource, f"it is damaged or needs a password ({error}). Save a plain copy") from None
+    if not any(text for text, _ in pages):
+        raise _refusal(resource, "it has no text, as in a scan. Use a provider that has the feature 'pdf'")
+    return "\n\n".join(
+        f"[Page {number}]\n{text}" + (f"\n[Pictures on this page that you cannot see: {pictures}]" if pictures else "")
+        for number, (text, pictures) in enumerate(pages, 1)
+    )
+
+
+def _plain_text(resource: Resource, mime: str) -> str:
+    if mime.startswith(("application/msword", "application/vnd.openxml")):
+        raise _refusal(resource, "it is not plain text. Save it as a PDF or as text first")
     _check_file(resource, MAX_DOCUMENT_MB)
     text = read_text(resource.path)
     if "\0" in text:
         raise _refusal(resource, "it is not UTF-8 text. Convert it first")
-    return f"<file name={quote(_name(resource))}>\n{text}\n</file>"
+    return text
 
 
 def _check_file(resource: Resource, limit_mb: int) -> None:

@@ -32,6 +32,7 @@ class ToolSpec:
     name: str
     description: str = ""
     parameters: Mapping[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
+    adapted: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)  # by vendor
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +45,32 @@ class ChatRequest:
     temperature: float | None = None
     reasoning_effort: str | None = None
     output_schema: Mapping[str, Any] | None = None  # a JSON schema; the caller validates the answer
+    mode: str = "chat"
+    thinking: bool | None = None  # None leaves it to the model
+    web_search: bool = False
+
+    @property
+    def effort(self) -> str | None:
+        """`thinking` and `reasoning_effort` as one word: "none" is off, and None is the model's choice."""
+        if self.thinking is False:
+            return "none"
+        return self.reasoning_effort or ("medium" if self.thinking else None)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The mode and the features that a provider must have for it."""
+        asked = {
+            "tools": self.tools,
+            "output_schema": self.output_schema,
+            "thinking": self.effort not in (None, "none"),
+            "web_search": self.web_search,
+        }
+        return (self.mode, *(feature for feature, wanted in asked.items() if wanted))
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """A model's turn: Text, ToolCall parts, and Meta with `thinking` and the vendor state to `replay`.
+    """A model's turn: Text, files, cited URLs, ToolCall parts, and Meta with `thinking`, `citations` and `replay`.
 
     Only a call whose status is "requested" may be run. One that was cut off or malformed comes as "failed", with
     no arguments and with a `result` that tells the model why. `finish_reason` is "length" after any cut.
@@ -57,6 +79,8 @@ class Reply:
     message: Message
     usage: Usage
     finish_reason: FinishReason
+    provider: str = ""  # who answered, which after a fallback is not who was asked
+    model: str = ""
 
 
 class Provider(Protocol):

@@ -14,8 +14,15 @@ from agentpark.core.errors import ProviderError
 # OpenAI's, Ark's and Zhipu's codes for a spent account, which come as 429 just as a passing rate limit does.
 _SPENT = {"insufficient_quota", "SetLimitExceeded", "AccountQuotaExceeded", "AccountOverdueError", "1113", "1304"}
 _SPENT |= {"1308", "1309", "1310", "1311"}
-_TOO_LONG = re.compile(r"context[ _](length|window|size)|prompt (is )?too long", re.IGNORECASE)
-_REFUSED = re.compile(r"invalid_|SensitiveContent|content_filter|^1301\b")
+_TOO_LONG = re.compile(
+    r"context[ _](length|window|size)|prompt (is )?too long|input token count|^1261\b", re.IGNORECASE
+)
+_REFUSED = re.compile(r"invalid_|SensitiveContent|content_filter|_policy|^1301\b|^121\d\b|^1261\b")
+_STATUS_OF_KIND = {"authentication_error": 401, "permission_error": 403, "not_found_error": 404, "billing_error": 402}
+
+
+class AccountSpent(ProviderError):
+    """The account has no credit or quota left."""
 
 
 def service_error(
@@ -34,16 +41,20 @@ def service_error(
     said = " ".join(str(error.get("message") or error.get("detail") or error.get("code") or "no reason").split())
     code, kind = str(error.get("code")), str(error.get("type"))
     what = f"answered HTTP {status}" if status else "failed in mid-reply"
-    if status is None:
+    if status is None and kind in _STATUS_OF_KIND:
+        status = _STATUS_OF_KIND[kind]
+    elif status is None:
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 400 if _REFUSED.search(f"{code} {kind}") else 500
 
-    retryable = False
+    details = str(error.get("details", ""))  # Gemini's
+    retryable, kind_of_error = False, ProviderError
     file = f"providers/{provider}.toml"
-    if status == 402 or {code, kind} & _SPENT:
+    if status == 402 or {code, kind} & _SPENT or "credit balance is too low" in said or "PerDay" in details:
+        kind_of_error = AccountSpent
         advice = "Add credit to the account, or use another provider."
-    elif status in (401, 403):
+    elif status in (401, 403) or "API_KEY_INVALID" in details:
         advice = f"Check the key in {key_variable}." if key_variable else f"Name a key with api_key_env in {file}."
-    elif status == 404:
+    elif status == 404 or code == "1211":
         advice = f"Check model and base_url in {file}."
     elif status == 413 or _TOO_LONG.search(f"{code} {said}"):
         advice = "Send less input or history, or use a model with a larger context."
@@ -52,7 +63,9 @@ def service_error(
     else:
         advice = f"Check the input, the agent's settings and {file}."
     message = f"Provider '{provider}' {what}: {said[:600].rstrip('.')}. {advice}"
-    return ProviderError(message, retryable=retryable, retry_after=_retry_after(headers or {}) if retryable else None)
+    delay = re.search(r"retryDelay': '(\d+(?:\.\d+)?)s", details)
+    wait = float(delay[1]) if delay else _retry_after(headers or {})
+    return kind_of_error(message, retryable=retryable, retry_after=wait if retryable else None)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -21,6 +21,7 @@ from agentpark.testing.replies import Fail, Raw, Say, Step, as_reply
 from agentpark.testing.request import Request
 
 _DONE = b"data: [DONE]\n\n"
+_WRONG_KEY = Fail(401, "Incorrect API key provided.", code="invalid_api_key")
 
 
 class ScriptedModel:
@@ -30,6 +31,8 @@ class ScriptedModel:
     echoes the last user text. Leaving the block raises AssertionError if a request was malformed or unexpected,
     or a step went unused; `verify=False` turns that off.
     """
+
+    stream_end: tuple[bytes, ...] = (_DONE,)
 
     def __init__(
         self,
@@ -93,6 +96,23 @@ class ScriptedModel:
                 raise AssertionError(f"{len(self.requests)} of {count} requests came within {timeout} s.")
             return self.requests[count - 1]
 
+    # The protocol. A subclass that overrides these imitates another service.
+
+    def request_at(self, path: str, body: dict[str, Any], headers: dict[str, str]) -> Request | None:
+        return Request(body, headers) if path == "/v1/chat/completions" else None
+
+    def has_key(self, headers: Mapping[str, str]) -> bool:
+        return headers.get("authorization") == f"Bearer {self.api_key}"
+
+    def chunks(self, reply: Say, request: Request, number: int) -> Iterable[Mapping[str, Any] | str]:
+        return reply.chunks(number, int(request.headers["content-length"]))
+
+    def error(self, failure: Fail) -> dict[str, Any]:
+        return {"error": {"message": failure.message, "type": "error", "param": None, "code": failure.code}}
+
+    def listing(self) -> dict[str, Any]:
+        return {"object": "list", "data": [{"id": "scripted", "object": "model"}]}
+
     def _accept(self) -> None:
         while True:
             connection, address = self._listener.accept()
@@ -113,8 +133,8 @@ class ScriptedModel:
             self.requests.append(request)
             self._arrival.notify_all()
             number = len(self.requests)
-            if self.api_key and request.headers.get("authorization") != f"Bearer {self.api_key}":
-                return number, Fail(401, "Incorrect API key provided.", code="invalid_api_key")
+            if self.api_key and not self.has_key(request.headers):
+                return number, _WRONG_KEY
             try:
                 request.check()
             except ValueError as error:
@@ -146,37 +166,48 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def do_GET(self) -> None:
+        if not self.path.partition("?")[0].endswith("/models"):
+            self._fail(Fail(404, f"There is nothing at {self.path}."))
+        elif self.server.api_key and not self.server.has_key(self._headers()):
+            self._fail(_WRONG_KEY)
+        else:
+            self._json(200, self.server.listing(), {})
+
     def do_POST(self) -> None:
         content = self.rfile.read(int(self.headers.get("content-length", 0)))
-        if self.path != "/v1/chat/completions":
-            return self._fail(Fail(404, f"There is nothing at {self.path}."))
         try:
-            request = Request(json.loads(content), {name.lower(): value for name, value in self.headers.items()})
+            request = self.server.request_at(self.path, json.loads(content), self._headers())
         except ValueError:
             return self._fail(Fail(400, "The body is not JSON."))
+        if request is None:
+            return self._fail(Fail(404, f"There is nothing at {self.path}."))
         number, reply = self.server._answer(request)
         try:
             if isinstance(reply, Fail):
                 self._fail(reply)
             elif isinstance(reply, Raw):
                 self._start_stream(reply.content_type)
-                self._end_stream([*reply.chunks, _DONE] if reply.done else reply.chunks)
+                self._end_stream([*reply.chunks, *self.server.stream_end] if reply.done else reply.chunks)
             else:
-                self._say(reply, reply.chunks(number, len(content)))
+                self._say(reply, self.server.chunks(reply, request, number))
             self.wfile.flush()
         except OSError:
             request.disconnected.set()
             self.close_connection = True
 
+    def _headers(self) -> dict[str, str]:
+        return {name.lower(): value for name, value in self.headers.items()}
+
     def _fail(self, failure: Fail) -> None:
-        error = {"message": failure.message, "type": "error", "param": None, "code": failure.code}
-        body = dumps({"error": error}).encode()
-        self._start(
-            failure.status, {"Content-Type": "application/json", "Content-Length": len(body), **failure.headers}
-        )
+        self._json(failure.status, self.server.error(failure), failure.headers)
+
+    def _json(self, status: int, value: object, headers: Mapping[str, str]) -> None:
+        body = dumps(value).encode()
+        self._start(status, {"Content-Type": "application/json", "Content-Length": len(body), **headers})
         self.wfile.write(body)
 
-    def _say(self, reply: Say, chunks: Iterable[dict[str, Any]]) -> None:
+    def _say(self, reply: Say, chunks: Iterable[Mapping[str, Any] | str]) -> None:
         self._start_stream("text/event-stream")
         for position, chunk in enumerate(chunks):
             if reply.delay:
@@ -187,7 +218,7 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.cut:
             self.close_connection = True
         else:
-            self._end_stream([_DONE])
+            self._end_stream(self.server.stream_end)
 
     def _hold(self, gate: threading.Event, seconds: float) -> None:
         """Wait for the gate or the time, but raise as soon as the client leaves."""

@@ -1,9 +1,7 @@
 import asyncio
-import json
 import sys
 import threading
 import time
-from dataclasses import replace
 from email.utils import formatdate
 from types import SimpleNamespace
 
@@ -14,37 +12,13 @@ from agentpark.core.message import Data, Message, Resource, Text, ToolCall
 from agentpark.core.usage import Usage
 from agentpark.providers import ChatRequest, ToolSpec, Turn, choose_provider
 from agentpark.testing import Call, Fail, Raw, Say, ScriptedModel
-
-
-@pytest.fixture
-def loop():
-    with asyncio.Runner() as runner:
-        yield runner
-
-
-@pytest.fixture
-def ask(park, loop):
-    def ask(*turns, provider=None, on_delta=None, **options):
-        request = ChatRequest([turn if isinstance(turn, Turn) else user(turn) for turn in turns], **options)
-        return loop.run(choose_provider(park, provider).provider.complete(request, on_delta))
-
-    return ask
-
-
-def user(value):
-    return Turn("user", Message.of(value))
-
-
-def stored(reply):
-    return Turn("assistant", Message.from_json(json.loads(json.dumps(reply.message.to_json()))))
-
-
-def results(calls):
-    return Turn("tool", Message(*(replace(call, status="done", result=f"of {call.name}") for call in calls)))
+from tests.providers.turns import results, stored, user
 
 
 def install_as(park, model, type="openai", name="m"):
-    (park.providers / "vendor.toml").write_text(f'type="{type}"\nbase_url="{model.base_url}"\nmodel="{name}"')
+    (park.providers / "vendor.toml").write_text(
+        f'type="{type}"\napi="chat"\nbase_url="{model.base_url}"\nmodel="{name}"'
+    )
 
 
 def test_text_and_thinking_stream_on_one_connection(ask):
@@ -82,8 +56,8 @@ def test_history_stays_sendable(ask):
     sent = model.requests[1].messages
     assert "of old" in sent[0]["content"]
     assert [message["content"][:22] for message in sent[3:6]] == [
-        "of f",
         "The call was interrupt",
+        "of f",
         "[failed] The call was ",
     ]
     assert model.requests[2].messages == sent

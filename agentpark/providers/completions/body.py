@@ -1,179 +1,127 @@
-"""A ChatRequest as the bytes of a Chat Completions body."""
+"""A ChatRequest as a Chat Completions body, in each vendor's variant."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
-
 from agentpark.core.errors import UsageError
 from agentpark.core.jsonio import dumps
-from agentpark.core.message import Message, Meta, ToolCall
-from agentpark.providers.attachments import describe_call, texts_and_images
-from agentpark.providers.chat import ChatRequest, ToolSpec, Turn
-from agentpark.providers.config import BASE_URLS, ProviderConfig
+from agentpark.core.message import Message, ToolCall
+from agentpark.providers.attachments import Media
+from agentpark.providers.chat import ChatRequest
+from agentpark.providers.completions.stream import StreamReader
+from agentpark.providers.schemas import sendable_name
+from agentpark.providers.writer import (
+    Json,
+    Writer,
+    asking_for_json,
+    describe_made,
+    given,
+    outcome_of,
+    plain_id,
+    text_of,
+)
 
-_NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 _FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_JSON_WITHOUT_SCHEMA = ("deepseek", "zhipu")
+# The nearest effort that a vendor knows.
+EFFORTS = {
+    "doubao": {"xhigh": "high", "max": "high"},
+    "deepseek": {"minimal": "low", "medium": "high", "xhigh": "max"},
+    "zhipu": {},
+}
 
 
-class _Encoded(NamedTuple):
-    json: bytes  # one message; for a tool turn, one for each result
-    opens: dict[str, ToolCall] | None = None
-    answers: dict[str, ToolCall] | None = None
+class CompletionsWriter(Writer):
+    path = "/chat/completions"
+    history_field = "messages"
+    reader = StreamReader
 
+    def _opening(self, request: ChatRequest) -> list[Json]:
+        system = asking_for_json(request) if self.vendor in _JSON_WITHOUT_SCHEMA else request.system
+        return [{"role": "system", "content": system}] if system else []
 
-class BodyWriter:
-    def __init__(self, provider: str, config: ProviderConfig) -> None:
-        self._provider = provider
-        self._extra = config.extra_body
-        self._vendor = _vendor(config)
-        self._cache_key = f"chat {provider} {self._vendor}"
-
-    def reads_files(self, request: ChatRequest) -> bool:
-        key = self._cache_key
-        return any(turn.message.files for turn in request.turns if key not in turn.encoded)
-
-    def write(self, request: ChatRequest, model: str) -> bytes:
-        settings = self._settings(request, model)
-        system = request.system
-        if settings.get("response_format") == {"type": "json_object"} and request.output_schema:
-            system += f"\n\nAnswer with JSON that fits this schema: {dumps(request.output_schema)}"
-        messages = [_bytes({"role": "system", "content": system})] if system else []
-        messages += self._messages(request.turns)
-        return b"".join((_bytes(settings)[:-1], b',"messages":[', b",".join(messages), b"]}"))
-
-    def _settings(self, request: ChatRequest, model: str) -> dict[str, Any]:
-        asked = {
-            "max_completion_tokens" if self._vendor == "openai" else "max_tokens": request.max_tokens,
+    def _settings(self, request: ChatRequest, model: str, tools: list[Json]) -> Json:
+        settings = {
+            "model": model,
+            "stream": True,
+            "stream_options": None if self.vendor == "zhipu" else {"include_usage": True},
+            "max_completion_tokens" if self.vendor == "openai" else "max_tokens": request.max_tokens,
             "temperature": request.temperature,
-            "reasoning_effort": request.reasoning_effort,
-            "tools": [_tool(tool) for tool in request.tools] or None,
+            "tools": [{"type": "function", "function": tool} for tool in tools] or None,
             "response_format": self._response_format(request),
+            "modalities": ["text", "image"] if request.mode == "imagechat" and self.vendor == "openrouter" else None,
         }
-        usage = {} if self._vendor == "zhipu" else {"stream_options": {"include_usage": True}}
-        given = {name: value for name, value in asked.items() if value is not None}
-        return {**usage, **self._extra, **given, "model": model, "stream": True}
+        if request.effort:
+            settings |= self._reasoning(request)
+        if request.web_search:
+            settings |= self._search(settings)
+        return given(settings)
 
-    def _response_format(self, request: ChatRequest) -> dict[str, Any] | None:
+    def _reasoning(self, request: ChatRequest) -> Json:
+        if self.vendor == "openrouter":
+            return {"reasoning": {"effort": request.effort}}
+        if self.vendor not in EFFORTS:
+            return {"reasoning_effort": request.effort}
+        if request.effort == "none":
+            return {"thinking": {"type": "disabled"}}  # an effort beside this is refused
+        effort = request.reasoning_effort
+        thinking = {"type": "enabled", "clear_thinking": False} if self.vendor == "zhipu" else {"type": "enabled"}
+        return {"thinking": thinking, "reasoning_effort": effort and EFFORTS[self.vendor].get(effort, effort)}
+
+    def _search(self, settings: Json) -> Json:
+        options = self.config.web_search
+        if self.vendor == "zhipu":
+            search = {"enable": True, "search_engine": "search_std", "search_result": True, **options}
+            return {"tools": [*(settings["tools"] or ()), {"type": "web_search", "web_search": search}]}
+        return (
+            {"plugins": [{"id": "web", **options}]} if self.vendor == "openrouter" else {"web_search_options": options}
+        )
+
+    def _response_format(self, request: ChatRequest) -> Json | None:
         if request.output_schema is None:
             return None
-        if self._vendor in ("deepseek", "zhipu"):
+        if self.vendor in _JSON_WITHOUT_SCHEMA:
             return {"type": "json_object"}
         return {"type": "json_schema", "json_schema": {"name": "output", "schema": request.output_schema}}
 
-    def _messages(self, turns: Sequence[Turn]) -> list[bytes]:
-        """Services refuse a call without its result and a result without its call, so both are mended here."""
-        key = self._cache_key
-        messages: list[bytes] = []
-        unanswered: dict[str, ToolCall] | None = None
-        strays: list[ToolCall] = []
-        for position, turn in enumerate(turns):
-            json, opens, answers = turn.encoded.get(key) or self._encode(turns, position)
-            if answers is None:
-                if unanswered or strays:
-                    messages += _loose_ends(unanswered, strays)
-                    strays = []
-                messages.append(json)
-                unanswered = opens
-            elif unanswered and unanswered.keys() == answers.keys():
-                messages.append(json)
-                unanswered = None
-            else:
-                waiting = unanswered or {}
-                messages += _results(call for call in answers.values() if call.call_id in waiting)
-                strays += [call for call in answers.values() if call.call_id not in waiting]
-                unanswered = {call_id: call for call_id, call in waiting.items() if call_id not in answers}
-        return messages + _loose_ends(unanswered, strays)
-
-    def _encode(self, turns: Sequence[Turn], position: int) -> _Encoded:
-        turn = turns[position]
-        message = turn.message
-        calls = {call.call_id: call for call in message.tool_calls}
-        if turn.role == "assistant":
-            encoded = _Encoded(_bytes(self._assistant(message)), opens=calls)
-        elif turn.role == "tool":
-            if others := [part for part in message.parts if not isinstance(part, ToolCall | Meta)]:
-                raise UsageError(f"A tool turn cannot hold {others[0]!r:.120}. Put it in the call's result.")
-            encoded = _Encoded(b",".join(_results(calls.values())), answers=calls)
-        else:
-            answered = any(turns[later].role == "assistant" for later in range(position, len(turns)))
-            encoded = _Encoded(_user(message, answered))
-        turn.encoded[self._cache_key] = encoded
-        return encoded
-
-    def _assistant(self, message: Message) -> dict[str, Any]:
-        meta = message.meta
-        replay = meta.get("replay", {})
-        if replay.get("provider") != self._provider:
-            replay = {}  # one vendor's reasoning state is an unknown field to another
-        wire = {"role": "assistant", "content": message.text, **replay.get("fields", {})}
-        if field := "reasoning_content" if self._vendor == "deepseek" else replay.get("thinking_field"):
-            wire[field] = meta.get("thinking", "")
+    def _assistant(self, message: Message) -> list[Json]:
+        replay, text = self.replay_of(message), text_of(message)
+        text += "".join(describe_made(file) for file in message.files if file.kind != "url")
+        wire = {"role": "assistant", "content": text, **replay.get("fields", {})}
+        if field := "reasoning_content" if self.vendor == "deepseek" else replay.get("thinking_field"):
+            wire[field] = message.meta.get("thinking", "")
         if calls := [_call(call, replay.get("calls", {}).get(call.call_id)) for call in message.tool_calls]:
-            if self._vendor == "gemini":
+            if self.vendor == "gemini":
                 calls[0].setdefault("extra_content", _FOREIGN_CALL)
-            wire |= {"content": message.text or None, "tool_calls": calls}
-        return wire
+            wire |= {"content": text or None, "tool_calls": calls}
+        return [wire]
+
+    def _results(self, calls: list[ToolCall]) -> list[Json]:
+        return [{"role": "tool", "tool_call_id": _id(call), "content": outcome_of(call)} for call in calls]
+
+    def _user(self, pieces: list[str | Media]) -> Json:
+        texts = [piece for piece in pieces if isinstance(piece, str)]
+        content = "\n\n".join(texts) if len(texts) == len(pieces) else [self._piece(piece) for piece in pieces]
+        return {"role": "user", "content": content}
+
+    def _piece(self, piece: str | Media) -> Json:
+        if isinstance(piece, str):
+            return {"type": "text", "text": piece}
+        if piece.kind == "pdf":
+            return {"type": "file", "file": {"filename": piece.name, "file_data": piece.url}}
+        if piece.kind == "audio":
+            if not (form := piece.data and {"audio/wav": "wav", "audio/mpeg": "mp3"}.get(piece.mime)):
+                raise UsageError(f"'{piece.name}' cannot be sent to the model. Pass a local WAV or MP3 file.")
+            return {"type": "input_audio", "input_audio": {"data": piece.data, "format": form}}
+        url = piece.link or piece.data if self.vendor == "zhipu" else piece.url
+        return {"type": f"{piece.kind}_url", f"{piece.kind}_url": {"url": url}}
 
 
-def _vendor(config: ProviderConfig) -> str:
-    """Whose variant of the protocol the server speaks."""
-    if config.type != "openai":
-        return config.type
-    url = config.base_url or BASE_URLS["openai"]
-    if (config.model or "").startswith("deepseek-v") or url.startswith("https://api.deepseek.com"):
-        return "deepseek"
-    return next((vendor for vendor, known in BASE_URLS.items() if url == known), "compatible")
+def _id(call: ToolCall) -> str:
+    """Some models read meaning into their own ids, so only one that is too long is changed."""
+    return call.call_id if len(call.call_id) <= 40 else plain_id(call)
 
 
-def _bytes(value: object) -> bytes:
-    return dumps(value).encode(errors="replace")
-
-
-def _tool(tool: ToolSpec) -> dict[str, Any]:
-    if tool.name != _sendable_name(tool.name):
-        raise UsageError(f"Models cannot call a tool named '{tool.name}'. Use up to 64 of a-z, A-Z, 0-9, _ and -.")
-    function = {"name": tool.name, "description": tool.description or tool.name, "parameters": tool.parameters}
-    return {"type": "function", "function": function}
-
-
-def _sendable_name(name: str) -> str:
-    return _NOT_IN_A_NAME.sub("_", name)[:64] or "unnamed"
-
-
-def _call(call: ToolCall, extra_content: object) -> dict[str, Any]:
-    function = {"name": _sendable_name(call.name), "arguments": dumps(call.args)}
-    wire = {"id": call.call_id, "type": "function", "function": function}
+def _call(call: ToolCall, extra_content: object) -> Json:
+    function = {"name": sendable_name(call.name), "arguments": dumps(call.args)}
+    wire = {"id": _id(call), "type": "function", "function": function}
     return {**wire, "extra_content": extra_content} if extra_content else wire
-
-
-def _results(calls: Iterable[ToolCall]) -> list[bytes]:
-    return [_bytes({"role": "tool", "tool_call_id": call.call_id, "content": _outcome(call)}) for call in calls]
-
-
-def _outcome(call: ToolCall) -> str:
-    if call.status == "done":
-        return call.result
-    if call.status == "requested":
-        return "The call was interrupted, and its outcome is unknown."
-    return f"[{call.status}] {call.result}".rstrip()
-
-
-def _loose_ends(unanswered: dict[str, ToolCall] | None, strays: list[ToolCall]) -> list[bytes]:
-    told = [_bytes({"role": "user", "content": describe_call(call)}) for call in strays]
-    return _results((unanswered or {}).values()) + told
-
-
-def _user(message: Message, answered: bool) -> bytes:
-    pieces = [piece for piece in texts_and_images(message, answered=answered) if piece]
-    texts = [piece for piece in pieces if isinstance(piece, str)]
-    if len(texts) == len(pieces):
-        return _bytes({"role": "user", "content": "\n\n".join(texts)})
-    content = [
-        {"type": "text", "text": piece}
-        if isinstance(piece, str)
-        else {"type": "image_url", "image_url": {"url": piece.url}}
-        for piece in pieces
-    ]
-    return _bytes({"role": "user", "content": content})

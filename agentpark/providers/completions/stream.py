@@ -1,18 +1,13 @@
-"""The bytes of a streamed answer, read into a Reply."""
+"""The chunks of a Chat Completions answer."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from agentpark.core.errors import ProviderError
-from agentpark.core.jsonio import loads
-from agentpark.core.message import Message, Meta, Part, Text
-from agentpark.core.usage import Usage
-from agentpark.providers.chat import FinishReason, OnDelta, Reply
-from agentpark.providers.completions.calls import CallAssembler
+from agentpark.providers.chat import OnDelta
 from agentpark.providers.failures import service_error
+from agentpark.providers.reader import Reader
 
-MAX_STREAM_MB = 256
 # Failures that come as a finish_reason, with the HTTP status that they amount to.
 _FAILED_FINISHES = {
     "content_filter": 400,
@@ -23,81 +18,54 @@ _FAILED_FINISHES = {
     "insufficient_system_resource": 500,
     "abort": 500,
 }
+_USUAL = frozenset(("role", "content"))
 
 
-class StreamReader:
-    def __init__(self, provider: str, on_delta: OnDelta | None = None) -> None:
-        self.done = False
-        self.finish_reason = ""
-        self._provider = provider
-        self._on_delta = on_delta
-        self._size = 0
-        self._unfinished_line: list[bytes] = []
-        self._text: list[str] = []
-        self._thinking: list[str] = []
+class StreamReader(Reader):
+    def __init__(self, provider: str, on_delta: OnDelta | None = None, origin: str = "") -> None:
+        super().__init__(provider, on_delta, origin)
         self._thinking_field = ""
         self._fields: dict[str, Any] = {}
-        self._calls = CallAssembler()
-        self._usage: dict[str, Any] = {}
-
-    def feed(self, data: bytes) -> None:
-        self._size += len(data)
-        if self._size > MAX_STREAM_MB << 20:
-            raise ProviderError(f"Provider '{self._provider}' sent over {MAX_STREAM_MB} MB. Set max_tokens.")
-        # Split as bytes: text may hold characters that str.splitlines() takes for line ends.
-        *lines, rest = data.split(b"\n")
-        if lines and self._unfinished_line:
-            lines[0] = b"".join([*self._unfinished_line, lines[0]])
-            self._unfinished_line.clear()
-        if rest:
-            self._unfinished_line.append(rest)
-        for line in lines:
-            if line.startswith(b"data:"):
-                self.take(line[5:])
-            elif line.startswith(b"error:"):
-                raise service_error(self._provider, line[6:].decode(errors="replace"))
-
-    def take(self, event: bytes) -> None:
-        """Read one chunk, or the whole answer of a server that does not stream."""
-        text = event.decode(errors="replace").strip()
-        if text == "[DONE]":
-            self.done = True
-        elif text and not self.done:
-            try:
-                thought, said = self._read(loads(text))
-            except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-                raise ProviderError(
-                    f"Provider '{self._provider}' sent something that is not a chat reply: {text[:200]!r}. "
-                    "Try again, or check its base_url.",
-                    retryable=True,
-                ) from None
-            if thought and self._on_delta:
-                self._on_delta(thought, "thinking")
-            if said and self._on_delta:
-                self._on_delta(said, "text")
 
     def _read(self, chunk: dict[str, Any]) -> tuple[str, str]:
-        """Returns the chunk's thinking and its text."""
         if chunk.get("error") or chunk.get("object") == "error":
             raise service_error(self._provider, chunk)
         if usage := chunk.get("usage"):
-            self._usage.update(usage)
+            self._read_usage(usage)
+        for page in chunk.get("web_search") or ():
+            self._cite(page.get("link"), page.get("title"))
         if not (choices := chunk.get("choices")):
             return "", ""
         choice = choices[0]
         if reason := choice.get("finish_reason"):
             if reason in _FAILED_FINISHES:
-                ending = {"message": f"the reply ended with '{reason}'", "code": _FAILED_FINISHES[reason]}
-                raise service_error(self._provider, choice.get("error") or ending)
+                error = choice.get("error")
+                raise service_error(self._provider, error) if error else self._failed(reason, _FAILED_FINISHES[reason])
             self.finish_reason = reason
         delta = choice.get("delta") or choice.get("message") or {}
-        if said := delta.get("content") or delta.get("refusal") or "":
-            if type(said) is not str:
-                raise TypeError
-            self._text.append(said)
+        said = delta.get("content") or delta.get("refusal") or ""
+        if _USUAL.issuperset(delta):
+            return "", said
         for fragment in delta.get("tool_calls") or ():
             self._calls.add(fragment)
+        for note in delta.get("annotations") or ():
+            page = note.get("url_citation") or {}
+            self._cite(page.get("url"), page.get("title"))
+        for image in delta.get("images") or ():
+            self._note_image(*image["image_url"]["url"].removeprefix("data:").split(";base64,"))
         return self._read_reasoning(delta), said
+
+    def _read_usage(self, usage: dict[str, Any]) -> None:
+        details = usage.get("prompt_tokens_details") or {}
+        self._count(
+            input_tokens=usage.get("prompt_tokens"),
+            output_tokens=usage.get("completion_tokens"),
+            cache_read_tokens=details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"),
+            cache_write_tokens=details.get("cache_write_tokens"),
+            input_audio_tokens=details.get("audio_tokens"),
+        )
+        if isinstance(cost := usage.get("cost"), int | float):
+            self.billed = cost
 
     def _read_reasoning(self, delta: dict[str, Any]) -> str:
         if details := delta.get("reasoning_details"):
@@ -110,33 +78,8 @@ class StreamReader:
         if type(thought) is not str:
             return ""
         self._thinking_field = self._thinking_field or field
-        self._thinking.append(thought)
         return thought
 
-    def reply(self, *, free: bool = False) -> Reply:
-        if not self.finish_reason:
-            raise ProviderError(
-                f"Provider '{self._provider}' stopped before its reply was complete. Try again.", retryable=True
-            )
-        cut = self.finish_reason.lower() in ("length", "max_tokens")
-        calls, call_state = self._calls.finish(cut=cut)
-        text = "".join(self._text)
-        parts: list[Part] = [Text(text)] if text or not calls else []
-        parts += calls
-        if meta := self._meta(call_state):
-            parts.append(Meta(meta))
-        read, written, cost = map(self._number, ("prompt_tokens", "completion_tokens", "cost"))
-        usage = Usage(1, int(read or 0), int(written or 0), 0.0 if free else cost)
-        reason: FinishReason = "length" if cut else "tool_calls" if calls else "stop"
-        return Reply(Message(*parts), usage, reason)
-
-    def _number(self, name: str) -> float | None:
-        value = self._usage.get(name)
-        return value if isinstance(value, int | float) else None
-
-    def _meta(self, call_state: dict[str, Any]) -> dict[str, Any]:
-        meta: dict[str, Any] = {"thinking": thinking} if (thinking := "".join(self._thinking)) else {}
+    def _state(self, call_state: dict[str, Any]) -> dict[str, Any]:
         state = {"thinking_field": self._thinking_field, "fields": self._fields, "calls": call_state}
-        if state := {name: value for name, value in state.items() if value}:
-            meta["replay"] = {"provider": self._provider, **state}
-        return meta
+        return {name: value for name, value in state.items() if value}
