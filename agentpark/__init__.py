@@ -33,6 +33,7 @@ from agentpark.store.events import RunEvent
 
 if TYPE_CHECKING:
     from agentpark._constructors import *  # the node types, with their settings spelled out
+    from agentpark.capabilities.approval import needs_approval
     from agentpark.notebook.graph import Graph, GraphRun, open_run
 
 __all__ = [
