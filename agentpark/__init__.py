@@ -41,7 +41,8 @@ __all__ = [
     "Echo", "Event", "Graph", "GraphRun", "InputOutputTest", "Loop", "Map", "Message", "Meta", "MultiInput", "Node",
     "NodeFailed", "NotFound", "OnEvent", "Park", "Port", "Ports", "ProviderError", "Resource", "Response", "Run",
     "RunEvent", "SaveFile", "Settings", "Skipped", "Stopped", "StoreError", "Subgraph", "Switch", "Text",
-    "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError", "Webhook", "catalog", "needs_approval", "node", "node_type", "open_run",
+    "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError", "Webhook", "catalog",
+    "needs_approval", "node", "node_type", "open_run",
 ]  # fmt: skip
 
 _LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")

@@ -16,7 +16,7 @@ from agentpark.cli.terminal import say, use_utf8_in_pipes
 from agentpark.core.errors import AgentParkError, UsageError
 
 # Each module has a `commands` app, and imports what is slow to load inside its commands.
-GROUPS = (parks, notebooks, runs, triggers, inspect, providers)
+GROUPS = (parks, notebooks, runs, triggers, inspect, providers, memory, usage)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
