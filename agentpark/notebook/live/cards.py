@@ -94,7 +94,9 @@ class Cards:
             if view.get("error") and not self._session.kernel.is_app:
                 view["error"] = asdict(self._session.snapshot.in_file(record.error))
             if has_chat:
-                view["conversation"] = self._views.conversation(MemoryKey(follower.graph, follower.conversation, name), record)
+                view["conversation"] = self._views.conversation(
+                    MemoryKey(follower.graph, follower.conversation, name), record
+                )
             self._built[name] = (basis, view)
         return self._built[name][1]
 

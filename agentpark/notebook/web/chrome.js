@@ -90,7 +90,7 @@ export function cost(usage) {
 export function spending(usage) {
   const { calls = 0, input_tokens: input = 0, output_tokens: output = 0 } = usage ?? {};
   return [
-    (input || output) && `${number(input)} in · ${number(output)} out`,
+    input + output > 0 && `${number(input)} in · ${number(output)} out`,
     cost(usage),
   ].map((text) => text && h("span", { title: `${count(calls, "call")}, ${count(input + output, "token")}` }, text));
 }
