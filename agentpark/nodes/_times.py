@@ -91,7 +91,7 @@ def _parse(typed: str, text: str, default: datetime, *, dayfirst: bool = False) 
         return seconds
 
     try:
-        return parser.parse(text, default=default, dayfirst=dayfirst, tzinfos=offset)  # type: ignore[arg-type]
+        return parser.parse(text, default=default, dayfirst=dayfirst, tzinfos=offset)
     except (ValueError, OverflowError) as error:
         if isinstance(error, UsageError):
             raise

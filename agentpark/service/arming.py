@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import Any
 
-from agentpark.core.contract import Settings, check_settings, refuse_unknown_settings
+from agentpark.core.contract import Settings, check_settings
 from agentpark.core.errors import UsageError
 from agentpark.core.jsonio import dumps, loads
 from agentpark.core.park import Park
@@ -29,7 +29,7 @@ def trigger_settings(park: Park, notebook: Notebook) -> dict[str, dict[str, Any]
     given = {node.name: _literals(node) for node in nodes}
     if computed := [name for name, settings in given.items() if settings is None]:
         given |= _evaluate(park, notebook, computed)
-    return {node.name: _checked(notebook, node, given[node.name] or {}) for node in nodes}
+    return {node.name: _checked(park, notebook, node, given[node.name] or {}) for node in nodes}
 
 
 def is_own_setting(name: str) -> bool:
@@ -51,15 +51,16 @@ def _literals(node: OutlineNode) -> dict[str, Any] | None:
     return None if any(map(is_own_setting, node.expressions)) else settings
 
 
-def _checked(notebook: Notebook, node: OutlineNode, given: dict[str, Any]) -> dict[str, Any]:
+def _checked(park: Park, notebook: Notebook, node: OutlineNode, given: dict[str, Any]) -> dict[str, Any]:
     own = {name: value for name, value in given.items() if is_own_setting(name)}
     if node.kind.name in BUILT_IN:
         model = built_in(node.kind.name).settings_model(own)
         try:
-            refuse_unknown_settings(node.kind.name, model, own)
             check_settings(node.kind.name, model, own)
         except UsageError as error:
             raise error_at(notebook, node, error) from None
+    if own.get("secret_env") and not park.secrets.get(own["secret_env"]):
+        raise error_at(notebook, node, "The variable that `secret_env` names is not set. Put it in the park's .env.")
     return dict(loads(dumps(own)))
 
 

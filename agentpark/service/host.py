@@ -127,7 +127,8 @@ class Host:
         await _logged(self._sweep)
         if self._reloads:
             await asyncio.wait(self._reloads.values(), timeout=SWEEP_SECONDS)
-        jobs = [self._dispatch, self._schedule, self._keep_sweeping, *(partial(part, self) for part in self._parts)]
+        jobs: list[Callable[[], Awaitable[None]]] = [self._dispatch, self._schedule, self._keep_sweeping]
+        jobs += [partial(part, self) for part in self._parts]
         async with asyncio.TaskGroup() as group:
             for job in jobs:
                 group.create_task(_supervised(job))

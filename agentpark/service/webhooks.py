@@ -9,14 +9,13 @@ import mimetypes
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from email.message import EmailMessage
-from email.parser import BytesParser
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
 from agentpark.core.errors import AgentParkError, UsageError
 from agentpark.core.files import write_atomically
 from agentpark.core.jsonio import loads
-from agentpark.core.message import Data, Message, Resource, Text
+from agentpark.core.message import Data, Message, Part, Resource, Text
 from agentpark.core.park import Park, PathLike
 from agentpark.nodes._triggers import Webhook, WebhookSettings
 from agentpark.notebook.graph import GraphRun
@@ -30,6 +29,7 @@ from agentpark.store.triggers import ArmedTrigger
 
 LARGEST_BODY = 32 * 1024 * 1024
 MOST_FIELDS = 1000
+_CHUNK = 1 << 16
 ID_HEADERS = ("idempotency-key", "webhook-id", "x-github-delivery", "x-delivery-id")
 
 
@@ -119,7 +119,7 @@ def _read(park: Park, content_type: str, body: bytes) -> Message:
         head["Content-Type"] = content_type or "text/plain"
         kind = head.get_content_type()
         if kind == "multipart/form-data":
-            return _read_multipart(park, head.as_bytes() + body)
+            return _read_multipart(park, head.get_boundary(""), body)
         if kind.endswith(("/json", "+json")):
             return Message(Data.of(loads(body.decode("utf-8-sig"))))
         if kind == "application/x-www-form-urlencoded":
@@ -131,22 +131,33 @@ def _read(park: Park, content_type: str, body: bytes) -> Message:
     return Message(_keep(park, f"body{mimetypes.guess_extension(kind) or ''}", body))
 
 
-def _read_multipart(park: Park, whole: bytes) -> Message:
-    form = BytesParser(policy=email.policy.HTTP).parsebytes(whole)
-    parts = list(form.iter_parts())
-    if form.defects or len(parts) > MOST_FIELDS:
-        raise ValueError(f"it is cut short, or has over {MOST_FIELDS} parts")
-    fields, files = [], []
-    for part in parts:
-        content = part.get_payload(decode=True)
-        if not isinstance(content, bytes):
-            raise ValueError("it has parts within parts")
-        if name := part.get_filename():
-            files.append((name, content))
-        elif name is None:
-            fields.append((part["Content-Disposition"].params["name"] if part["Content-Disposition"] else "", content))
-    data = [_fields([(name, content.decode()) for name, content in fields])] if fields else []
-    return Message(*data, *(_keep(park, name, content) for name, content in files))
+def _read_multipart(park: Park, boundary: str, body: bytes) -> Message:
+    from python_multipart.multipart import Field, File, FormParser
+
+    fields: list[Field] = []
+    files: list[File] = []
+    ends: list[None] = []
+    parser = FormParser(
+        "multipart/form-data",
+        fields.append,
+        files.append,
+        lambda: ends.append(None),
+        boundary,
+        config={"MAX_MEMORY_FILE_SIZE": LARGEST_BODY},
+    )
+    for start in range(0, len(body), _CHUNK):
+        parser.write(body[start : start + _CHUNK])
+        if len(fields) + len(files) > MOST_FIELDS:
+            raise ValueError(f"it has over {MOST_FIELDS} parts")
+    if not ends:
+        raise ValueError("it is cut short")
+    pairs = [((field.field_name or b"").decode(), (field.value or b"").decode()) for field in fields]
+    parts: list[Part] = [_fields(pairs)] if pairs else []
+    for file in files:
+        if file.file_name or file.size:  # a browser sends a file field that was left empty
+            file.file_object.seek(0)
+            parts.append(_keep(park, (file.file_name or b"").decode(errors="replace"), file.file_object.read()))
+    return Message(*parts)
 
 
 def _fields(pairs: list[tuple[str, str]]) -> Data:
