@@ -202,7 +202,7 @@ def test_web_search_gives_citations(ask, vendor):
         model.install()
         reply = ask("hi", web_search=True, tools=TOOLS)
         ask("hi", stored(reply), "more", web_search=True)
-    assert "search" in str(model.requests[0].body["tools"][-1]).lower()
+    assert "search" in str(model.requests[0].body["tools"]).lower()
     assert reply.message.meta["citations"] == [{"url": "https://example.com/a", "title": "Moons"}]
     assert (reply.message.text, reply.message.files) == (
         "Two.",

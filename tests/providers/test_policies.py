@@ -10,7 +10,7 @@ from agentpark.core.errors import ProviderError, UsageError
 from agentpark.providers import ChatRequest, choose_provider
 from agentpark.providers.config import READY
 from agentpark.providers.prices import cost_of, tariff_of
-from agentpark.testing import Fail, Raw, Say
+from agentpark.testing import Call, Fail, Raw, Say
 from tests.providers.turns import user
 from tests.providers.vendors import Anthropic, Compatible, Gemini
 
@@ -94,9 +94,13 @@ def test_the_ready_models_are_priced(name):
 
 
 def test_an_agent_searches_thinks_and_draws():
-    with Gemini([Say("Two.", citations={"https://example.com": "Moons"}), Say(images=[b"png"])]) as model:
+    def note():
+        return "noted"
+
+    searched = Say(calls=[Call("note")], citations={"https://example.com": "Moons"})
+    with Gemini([searched, "Two.", Say(images=[b"png"])]) as model:
         model.install()
-        found = Agent("Moons?", web_search=True, thinking=True, reasoning_effort="Low")
+        found = Agent("Moons?", tools=[note], web_search=True, thinking=True, reasoning_effort="Low")
         assert (found.text, found.files[0].uri) == ("Two.", "https://example.com")
         assert Agent("Draw them.", mode="imagechat").files[0].path.read_bytes() == b"png"
     assert "googleSearch" in str(model.requests[0].body) and "LOW" in str(model.requests[0].body)

@@ -34,7 +34,7 @@ class Agent(Node):
 
     effect = "paid"
     inputs = (0, None)
-    produces = ("text", "data", "meta")
+    produces = ("text", "data", "image", "url", "meta")
     Settings = AgentSettings
 
     @classmethod
@@ -154,4 +154,4 @@ class _Loop:
 def _as_output(reply: Message, model: type[BaseModel]) -> Message:
     fenced = _FENCED.search(reply.text)
     value = model.model_validate_json(fenced[1] if fenced else reply.text)
-    return Message(Data.of(value), *(part for part in reply.parts if isinstance(part, Meta)))
+    return Message(Data.of(value), *reply.files, *(part for part in reply.parts if isinstance(part, Meta)))

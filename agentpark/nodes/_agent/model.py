@@ -9,7 +9,7 @@ from typing import Any
 from agentpark.capabilities.tools import Tool
 from agentpark.core.errors import NodeFailed, ProviderError
 from agentpark.core.jsonio import dumps, loads
-from agentpark.core.message import Message
+from agentpark.core.message import Message, Meta
 from agentpark.engine.budgets import check_budgets
 from agentpark.engine.context import Context
 from agentpark.nodes._agent.conversation import Conversation
@@ -25,7 +25,8 @@ class Model:
         self._agent = ctx
         self._conversation = conversation
         settings = ctx.settings
-        self._provider, reason = choose_provider(ctx.park, settings.provider)
+        self._provider, reason = choose_provider(ctx.park, settings.provider, mode=settings.mode)
+        self._gathered: list[Message] = []  # turns with tool calls that also cited or made something
         if not settings.provider:
             ctx.notice(reason)
         mask = ctx.park.secrets.mask  # a parameter's default may be a key
@@ -41,16 +42,26 @@ class Model:
         settings = self._agent.settings
         try:
             step = ModelTurn(self._agent, "turn", partial(self._reply, repairs), retries=settings.retries_per_turn)
-            return (await step).message
+            return self._with_gathered((await step).message)
         except NodeFailed as error:
             if settings.retries and error.__cause__:  # the turn has used them, so the Agent must not use them again
                 vars(error.__cause__)["retryable"] = False
             raise
 
+    def _with_gathered(self, message: Message) -> Message:
+        """The answer also carries the citations and files of the turns that led to it."""
+        if message.tool_calls:
+            self._gathered += [message] if message.files else []
+        if message.tool_calls or not self._gathered:
+            return message
+        files = {file.uri: file for turn in self._gathered for file in turn.files if file not in message.files}
+        cited = {page["url"]: page for turn in (*self._gathered, message) for page in turn.meta.get("citations", ())}
+        return Message(*message.parts, *files.values(), Meta({"citations": list(cited.values())}))
+
     async def _reply(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Message:
         await check_budgets(ctx)
         reply = await self._complete(repairs, ctx)
-        ctx.spend(reply.usage, self._provider.id, self._provider.model)
+        ctx.spend(reply.usage, reply.provider, reply.model)
         message = reply.message
         if reply.finish_reason == "length" and not message.tool_calls:
             if not (self._agent.settings.max_tokens and message.text):
@@ -85,6 +96,9 @@ class Model:
             tools=tools,
             max_tokens=settings.max_tokens,
             temperature=settings.temperature,
-            reasoning_effort=settings.effort,
+            reasoning_effort=settings.reasoning_effort,
+            thinking=settings.thinking,
+            web_search=settings.web_search,
+            mode=settings.mode,
             output_schema=None if tools else self._schema,  # on many servers a schema rules out tool calls
         )

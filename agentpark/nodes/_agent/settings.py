@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field, field_validator
 
 from agentpark.capabilities.approval import read_rule
 from agentpark.core.budget import PaidSettings
+from agentpark.providers.abilities import CHAT_MODES
+from agentpark.providers.config import known_mode
 
 DEFAULT_HISTORY = 40
 DEFAULT_RETRIES = 3
@@ -16,7 +18,7 @@ DEFAULT_RETRIES = 3
 
 class AgentSettings(PaidSettings):
     provider: str | None = Field(None, description="A provider's id; chosen for you if unset.")
-    mode: str = Field("chat", description="What the model is asked to do. Only chat is available.")
+    mode: str = Field("chat", description="chat, imagechat (it may draw), vision_understand or gui_agent.")
     system_prompt: str = Field("", description="Standing instructions for the model.")
     tools: list[str | Callable[..., Any]] = Field(
         [], description="Functions, or the names of built-in tools and of those in functions/."
@@ -29,6 +31,7 @@ class AgentSettings(PaidSettings):
     )
     thinking: bool | None = Field(None, description="Whether the model reasons first; the model's choice if unset.")
     reasoning_effort: str | None = Field(None, description="How hard it reasons, such as low, medium or high.")
+    web_search: bool = Field(False, description="Whether the provider may search the web, and cite what it finds.")
     output: type[BaseModel] | None = Field(None, description="A pydantic model that the answer must fit.")
     temperature: float | None = Field(None, ge=0, le=2, description="How much the answers vary.")
     max_tokens: int | None = Field(None, ge=1, description="The longest that one reply may be.")
@@ -42,9 +45,19 @@ class AgentSettings(PaidSettings):
     @field_validator("mode")
     @classmethod
     def _is_chat(cls, mode: str) -> str:
-        if mode != "chat":
-            raise ValueError(f"'{mode}' is not available. Use 'chat', or leave it out")
-        return mode
+        if known_mode(mode) not in CHAT_MODES:
+            raise ValueError(f"'{mode}' has a node of its own. An Agent takes {', '.join(CHAT_MODES)}")
+        return known_mode(mode)
+
+    @field_validator("thinking", "web_search", mode="before")
+    @classmethod
+    def _on_or_off(cls, value: object) -> object:
+        return {"enabled": True, "disabled": False}.get(value.lower(), value) if isinstance(value, str) else value
+
+    @field_validator("reasoning_effort")
+    @classmethod
+    def _in_lower_case(cls, effort: str | None) -> str | None:
+        return effort and effort.strip().lower()
 
     @field_validator("skills", "plugins")
     @classmethod
@@ -63,9 +76,3 @@ class AgentSettings(PaidSettings):
     @property
     def retries_per_turn(self) -> int:
         return self.retries if "retries" in self.model_fields_set else DEFAULT_RETRIES
-
-    @property
-    def effort(self) -> str | None:
-        if self.thinking is False:
-            return "none"
-        return self.reasoning_effort or ("medium" if self.thinking else None)
