@@ -24,17 +24,21 @@ class Agent(_Agent):
     """Asks a model, runs the tools that it calls, and gives its answer. It remembers each conversation.
 
     Args:
+        budget: What it may spend before it asks you: dollars, or text such as '200k tokens'.
         provider: A provider's id; chosen for you if unset.
-        mode: What the model is asked to do. Only chat is available.
+        mode: chat, imagechat (it may draw), vision_understand or gui_agent.
         system_prompt: Standing instructions for the model.
-        tools: Functions, or their names in functions/.
+        tools: Functions, or the names of built-in tools and of those in functions/.
+        allow: Calls that need no approval: a tool, or such as 'run_command(git log *)'.
         history: How many earlier messages the model sees; 0 for none. If unset, 40 outside bodies.
         thinking: Whether the model reasons first; the model's choice if unset.
         reasoning_effort: How hard it reasons, such as low, medium or high.
+        web_search: Whether the provider may search the web, and cite what it finds.
         output: A pydantic model that the answer must fit.
         temperature: How much the answers vary.
         max_tokens: The longest that one reply may be.
-        max_turns: The most model calls for one answer.
+        max_turns: The most model calls for one answer, before it asks you.
+        max_context_chars: A longer conversation is compacted for the model.
         max_result_chars: The most that the model sees of a tool's result; twice this for a whole turn.
         retries: How many more times to try a model call that fails; 3 if unset.
         timeout: Seconds that one try may take.
@@ -47,17 +51,21 @@ class Agent(_Agent):
     def __init__(
         self,
         *inputs: object,
+        budget: float | str | None | Port = ...,
         provider: str | None | Port = ...,
         mode: str | Port = ...,
         system_prompt: str | Port = ...,
         tools: Sequence[str | Callable[..., Any] | Port] | Port = ...,
+        allow: Sequence[str | Port] | Port = ...,
         history: int | None | Port = ...,
         thinking: bool | None | Port = ...,
         reasoning_effort: str | None | Port = ...,
+        web_search: bool | Port = ...,
         output: type[BaseModel] | None | Port = ...,
         temperature: float | None | Port = ...,
         max_tokens: int | None | Port = ...,
         max_turns: int | Port = ...,
+        max_context_chars: int | Port = ...,
         max_result_chars: int | Port = ...,
         retries: int | Port = ...,
         timeout: float | None | Port = ...,

@@ -39,7 +39,7 @@ def edit(
 
     park, extra = Park.find(near=Path(graph) if graph and Path(graph).is_file() else None), context.args
     if graph and graph.startswith("-"):
-        graph, extra = None, [graph, *extra]
+        extra, graph = [graph, *extra], ""
     _become(
         editor_command(park, _opened(park, graph) if graph else None, port=port, browser=not no_browser, extra=extra)
     )

@@ -113,7 +113,9 @@ class _Builder:
             self._types[node.kind.name] = type_of(node, self._notebook, self._park)
         found = self._types[node.kind.name]
         ports = ports_of(node, found, self._notebook)
-        box = Box(node.name, "node", node.name, node.call.lineno, node.kind.name, found and found.effect, ports)
+        box = Box(
+            node.name, "node", node.name, node.call.lineno, node.kind.name, found.effect if found else None, ports
+        )
         box.children = self._inside(node, depth + 1) if depth < DEEPEST else None
         box.width, box.height = max(WIDTH, 8 * min(len(node.name), 40) + 2 * PADDING), HEADER + ROW * len(ports)
         if box.children and self._expand:

@@ -32,7 +32,7 @@ def lay_out(sizes: dict[str, Point], wires: list[tuple[str, str]]) -> Layout:
     layer_of = _layer_numbers(graph)
     lanes = _reserve_lanes(graph, layer_of)
     layers: list[list[Hashable]] = [[] for _ in range(max(layer_of.values(), default=-1) + 1)]
-    for box in graph:
+    for box in nx.dfs_preorder_nodes(nx.Graph(graph)):  # a start in which trees do not cross
         layers[layer_of[box]].append(box)
     size: dict[Hashable, Point] = defaultdict(lambda: (0, 0), sizes.items())
     places: dict[Hashable, Point] = {}

@@ -5,17 +5,20 @@ from __future__ import annotations
 import builtins
 import keyword
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import suppress
 from itertools import count
 from typing import get_origin
 
+from agentpark.core.errors import UsageError
 from agentpark.core.park import Park
 from agentpark.engine.node import Node
 from agentpark.nodes._registry import BUILT_IN, built_in, drop_ins
 from agentpark.notebook.edits.source import literal
 from agentpark.notebook.marimo_internals import notebook_text
 
-_NEEDS_ONE_OF = {"Loop": {"count": "3"}, "Clock": {"hours": "1"}}  # their models require no single setting
+_MOST_BLANKS = 20
+_NEEDS_ONE_OF = {"Loop": {"count": "3"}, "Clock": {"hours": "1"}}  # where no single setting is required
 
 
 def new_graph(*, empty: bool = False) -> str:
@@ -39,11 +42,12 @@ def free_variable(wanted: str, taken: Container[str]) -> str:
     return next(name for name in names if not (name in taken or keyword.iskeyword(name) or hasattr(builtins, name)))
 
 
-def fewest_inputs(node_type: type[Node], settings: Container[str] = ()) -> int:
-    signature = getattr(node_type, "signature", None)
-    if signature is None:
-        return node_type.inputs[0]
-    return sum(name in signature.required and name not in settings for name in signature.positional)
+def fewest_inputs(node_type: type[Node], settings: Mapping[str, object] | None = None) -> int:
+    for number in range(_MOST_BLANKS):
+        with suppress(UsageError):
+            node_type.check_call(number, dict(settings or {}))
+            return number
+    return node_type.inputs[0]
 
 
 def starter_settings(node_type: type[Node], given: Container[str] = ()) -> dict[str, str]:
@@ -72,10 +76,9 @@ def snippets(park: Park) -> Iterator[tuple[str, str]]:
         variable = free_variable(name, [name])
         fields = about["settings"].get("properties", {})
         page = [
-            f"# AgentPark: {name}",
             about["description"],
             f"In the setup cell: `from {module_of(node_type)} import {name}`",
             "\n".join(f"- `{key}` {field.get('description', '')}" for key, field in reversed(fields.items())),
         ]
-        markdown = literal("\n\n".join(page))
-        yield name, notebook_text(["import marimo as mo", f"mo.md({markdown})", f"{variable} = {name}({arguments})"])
+        prose = [f"mo.md({literal(text)})" for text in (f"# AgentPark: {name}", "\n\n".join(page))]
+        yield name, notebook_text(["import marimo as mo", *prose, f"{variable} = {name}({arguments})"])

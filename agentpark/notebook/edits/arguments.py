@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import keyword
+from collections.abc import Callable
 
 import networkx as nx
 
@@ -11,7 +12,7 @@ from agentpark.core.errors import NotFound, UsageError, not_found
 from agentpark.notebook.diagram import ports_of
 from agentpark.notebook.edits.draft import Draft, is_literal
 from agentpark.notebook.edits.source import Items, Splice, literal
-from agentpark.notebook.outline import OutlineNode, references
+from agentpark.notebook.outline import Edge, OutlineNode, references
 from agentpark.notebook.starters import fewest_inputs, free_variable
 
 Slot = int | str  # an input's position, a setting, or "after"
@@ -45,7 +46,7 @@ def connect(draft: Draft, source: str, target: str, port: str = "", slot: Slot |
     if port and port not in ports:
         raise not_found(f"port of {source}", port, ports)
     slot = _free_slot(draft, end) if slot is None else slot
-    if isinstance(slot, int) and not port == "failed":
+    if isinstance(slot, int) and port != "failed":
         _refuse_mismatch(draft, start, end)
     if slot == "name":
         raise UsageError("A node's name cannot come from another node. Connect an input or a setting.")
@@ -59,28 +60,36 @@ def connect(draft: Draft, source: str, target: str, port: str = "", slot: Slot |
 
 def disconnect(draft: Draft, source: str, target: str, port: str | None = None, slot: Slot | None = None) -> Draft:
     """Take out the wires between two nodes, or those of one port or slot. An input that is needed becomes ""."""
-    start, end = draft.node(source), draft.node(target)
-    for edge in draft.outline.edges:
-        if (edge.source, edge.target) == (source, target) and port in (None, edge.port) and slot in (None, edge.slot):
-            break
-    else:
+    start, end = draft.node(source).name, draft.node(target).name
+
+    def is_meant(edge: Edge) -> bool:
+        return (edge.source, edge.target) == (start, end) and port in (None, edge.port) and slot in (None, edge.slot)
+
+    if not any(map(is_meant, draft.outline.edges)):
         raise NotFound(f"{source} is not connected to {target} that way. Reload the graph to see its wires.")
-    cut = draft.after(_cut(draft, start, end, edge.port, edge.slot, edge.via))
-    if isinstance(edge.slot, str):
-        cut.check_settings(target, [edge.slot] if edge.slot != "after" else [])
-    more = slot is None and any(
-        (e.source, e.target) == (source, target) and port in (None, e.port) for e in cut.outline.edges
-    )
-    return disconnect(cut, source, target, port) if more else cut
+    return cut_wires(draft, is_meant, once=isinstance(slot, int))  # the next input may move into that position
 
 
-def _cut(draft: Draft, start: OutlineNode, end: OutlineNode, port: str, slot: Slot, via: str) -> list[Splice]:
+def cut_wires(draft: Draft, is_meant: Callable[[Edge], bool], *, once: bool = False) -> Draft:
+    """Each pass takes one wire from every reader."""
+    while edges := {edge.target: edge for edge in draft.outline.edges if is_meant(edge)}:
+        draft = draft.after([splice for edge in edges.values() for splice in _cut(draft, edge)])
+        for edge in edges.values():
+            if isinstance(edge.slot, str) and edge.slot != "after":
+                draft.check_settings(edge.target, [edge.slot])
+        if once:
+            break
+    return draft
+
+
+def _cut(draft: Draft, edge: Edge) -> list[Splice]:
+    start, end, port, slot = draft.node(edge.source), draft.node(edge.target), edge.port, edge.slot
     call, argument = draft.call(end), _argument(draft, end, slot)
     assert argument is not None
     value = _value(argument)
     listed = value.elts if isinstance(value, ast.List) else [value]
     wire = next((v for v in listed if _is_wire(draft, v) and (start.variable, port) in references(v)), None)
-    if via or wire is None:
+    if edge.via or wire is None:
         raise UsageError(f"{end.name} reads {start.name} in code, at line {value.lineno}. Change it in the editor.")
     if isinstance(value, ast.List) and (len(listed) > 1 or slot != "after"):
         splices = Items(draft.source, value).remove(wire)
@@ -89,7 +98,7 @@ def _cut(draft: Draft, start: OutlineNode, end: OutlineNode, port: str, slot: Sl
         return splices
     found = draft.type_of(end)
     if isinstance(slot, int) or (found and slot == found.input_name):
-        is_spare = found and len(call.args) > fewest_inputs(found)
+        is_spare = found and len(call.args) > fewest_inputs(found, end.settings | end.expressions)
         if not (found and is_spare and (found.inputs[1] is None or slot == len(call.args) - 1)):
             return [draft.source.replace(value, '""')]
     return Items(draft.source, call).remove(argument)
@@ -177,10 +186,7 @@ def _free_slot(draft: Draft, node: OutlineNode) -> int:
 def _wire(draft: Draft, start: OutlineNode, end: OutlineNode, port: str) -> str:
     variable = start.variable
     is_shared = sum(node.variable == variable for node in draft.outline.nodes_of[start.cell]) > 1
-    if start.cell is end.cell:
-        is_reachable = start.call.lineno < end.call.lineno
-    else:
-        is_reachable = variable in start.cell.defs
+    is_reachable = start.call.lineno < end.call.lineno if start.cell is end.cell else variable in start.cell.defs
     if not variable or is_shared or not is_reachable or draft.statement(start) is None:
         raise UsageError(f"{start.name} has no variable that {end.name} can read. Give it a cell of its own.")
     is_attribute = port.isidentifier() and start.kind.name != "Switch" and hasattr(draft.type_of(start), port)

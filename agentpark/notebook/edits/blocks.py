@@ -97,9 +97,11 @@ def add_import(source: Source, module: str, name: str) -> list[Splice]:
 
 def drop_import(source: Source, name: str) -> list[Splice]:
     """Take a node type that nothing uses any more out of the setup cell's imports."""
-    if any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(source.tree)):
+    if any(name in refs for _, refs in _scopes(source, blocks_of(source))):
         return []
     for setup in (s for s in source.tree.body if isinstance(s, ast.With)):
+        if any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(setup)):
+            return []
         for statement in setup.body:
             names = statement.names if isinstance(statement, ast.ImportFrom) else []
             index = next((n for n, alias in enumerate(names) if (alias.asname or alias.name) == name), None)
@@ -120,11 +122,15 @@ def _scope(code: str) -> tuple[frozenset[str], frozenset[str]]:
     return scope_cell(ast.Module(block.body, []), "c")
 
 
+def _scopes(source: Source, blocks: list[Block]) -> list[tuple[frozenset[str], frozenset[str]]]:
+    return [_scope(source.text[source.line_start(b.first_line) : source.line_start(b.last_line + 1)]) for b in blocks]
+
+
 def with_signatures(text: str) -> str:
     """Make each cell take what it reads and return what others read. Those that do so already are not touched."""
     source = Source(text)
     blocks = blocks_of(source)
-    scopes = [_scope(text[source.line_start(b.first_line) : source.line_start(b.last_line + 1)]) for b in blocks]
+    scopes = _scopes(source, blocks)
     shared = {name for block, (defs, _) in zip(blocks, scopes, strict=True) if block.function for name in defs}
     read = {name for _, refs in scopes for name in refs}
     given = {name for defs, _ in scopes for name in defs}.union(vars(builtins), ["__file__"]) - shared

@@ -73,7 +73,7 @@ class Draft:
         return type_of(node, self.notebook, self.park)
 
     def check_settings(self, name: str, changed: Collection[str]) -> None:
-        """Refuse what the node's type would, as far as literals tell. Other settings' faults do not stand in the way."""
+        """Refuse what the node's type would, as far as literals tell. Faults in other settings are let be."""
         node = self.node(name)
         found = self.type_of(node)
         if found is None:

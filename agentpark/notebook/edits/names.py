@@ -16,6 +16,7 @@ from agentpark.notebook.outline import OutlineNode
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_SCOPES = (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)
 
 
 def check_variable(name: str, taken: Container[str]) -> str:
@@ -39,20 +40,19 @@ def rename_node(draft: Draft, node: str, name: str) -> Draft:
         return draft.after([source.replace(given, code)] if given else Items(source, call).insert(f"name={code}"))
     uses, blocks = set(uses_of(draft, renamed)), _statements_using(draft, renamed)
     inner = [inside for statement in blocks for inside in ast.walk(statement)]
-    check_variable(name, draft.names | {getattr(n, "id", None) or getattr(n, "arg", "") for n in inner if _is_name(n)})
+    check_variable(name, draft.names)
     texts = [n for n in inner if isinstance(n, ast.JoinedStr) and uses.intersection(ast.walk(n))]
     in_texts = {inside for text in texts for inside in ast.walk(text) if inside is not text}
     splices = [source.replace(use, name) for use in uses - in_texts]
     for text in (text for text in texts if text not in in_texts):
         splices += _rename_in_text(source, text, uses, renamed.variable, name)
     edited = draft.after(splices)
+    now = [*edited.outline.nodes.values()][[*draft.outline.nodes].index(node)]
+    if sum(1 for _ in uses_of(edited, now)) != len(uses):
+        raise UsageError(f"Code that reads {node} has a {name} of its own. Choose another name.")
     if any(renamed.variable in cell.refs | cell.defs for cell in edited.notebook.cells):
         raise UsageError(f"{node} is used in a way that cannot be followed. Rename it in the editor.")
     return edited
-
-
-def _is_name(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name | ast.arg)
 
 
 def _rename_in_text(source: Source, text: ast.JoinedStr, uses: set[ast.Name], old: str, new: str) -> Iterator[Splice]:
@@ -81,6 +81,8 @@ def uses_of(draft: Draft, node: OutlineNode) -> Iterator[ast.Name]:
             yield current
         elif isinstance(current, _FUNCTIONS) and node.variable in _locals(current):
             stack += [*current.args.defaults, *filter(None, current.args.kw_defaults)]
+        elif isinstance(current, ast.ClassDef) and node.variable in _locals(current):
+            stack += [member for member in current.body if isinstance(member, _FUNCTIONS)]
         elif isinstance(current, _COMPREHENSIONS) and any(
             node.variable in _locals(g.target) for g in current.generators
         ):
@@ -89,7 +91,7 @@ def uses_of(draft: Draft, node: OutlineNode) -> Iterator[ast.Name]:
             stack += ast.iter_child_nodes(current)
 
 
-def _locals(scope: ast.AST) -> Iterator[str]:
+def _locals(scope: ast.AST) -> Iterator[str | None]:
     stack = [scope]
     while stack:
         current = stack.pop()
@@ -97,4 +99,4 @@ def _locals(scope: ast.AST) -> Iterator[str]:
             yield current.arg
         elif isinstance(current, ast.Name) and isinstance(current.ctx, ast.Store):
             yield current.id
-        stack += [c for c in ast.iter_child_nodes(current) if not isinstance(c, (*_FUNCTIONS, *_COMPREHENSIONS))]
+        stack += [c for c in ast.iter_child_nodes(current) if not isinstance(c, _SCOPES)]

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from agentpark.core.errors import UsageError
 from agentpark.nodes._registry import node_type
-from agentpark.notebook.edits.arguments import disconnect, keyword_for
+from agentpark.notebook.edits.arguments import cut_wires, keyword_for
 from agentpark.notebook.edits.blocks import add_import, drop_import, end_of, new_cell
 from agentpark.notebook.edits.draft import Draft
 from agentpark.notebook.edits.names import check_variable, uses_of
@@ -63,8 +63,7 @@ def duplicate_node(draft: Draft, node: str, name: str | None = None) -> Draft:
 def delete_node(draft: Draft, node: str) -> Draft:
     """The nodes that it feeds are disconnected and stay. If code reads it, nothing is deleted."""
     _require_own_statement(draft, draft.node(node))
-    for target in dict.fromkeys(edge.target for edge in draft.outline.edges if edge.source == node):
-        draft = disconnect(draft, node, target)
+    draft = cut_wires(draft, lambda edge: edge.source == node)
     doomed = draft.node(node)
     block, source, statement = draft.blocks[doomed.cell.index], draft.source, draft.statement(doomed)
     shown = [s for s in block.body if isinstance(s, ast.Expr) and getattr(s.value, "id", 0) == doomed.variable]
