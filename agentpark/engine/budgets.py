@@ -66,7 +66,8 @@ def _first_reached(ctx: Context[Any]) -> dict[str, Any] | None:
             any(budget) or not number
         ):
             dollars = f"{'at least ' * bool(spent.unpriced_tokens)}${spent.dollars:.4f}"
-            reason = f"{who} has spent {dollars} and {spent.tokens:,.0f} tokens, on a budget of {budget}."
+            cost = "an unknown cost" if spent.unpriced_tokens and not spent.dollars else dollars
+            reason = f"{who} has used {spent.tokens:,.0f} tokens for {cost}, on a budget of {budget}."
             offer = "Allow that budget again?" if any(budget) else "Go on without this limit?"
         elif is_blind and (not number or spent.unpriced_tokens - before.unpriced_tokens >= UNPRICED_TOKENS):
             reason = (
