@@ -23,6 +23,8 @@ _LOOK_UP_BY_NAME = ("Graph", "node_type", "catalog")
 
 
 def freeze(path: Path, park: Park) -> str:
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # as in a run, where a drop-in can import the modules beside the notebook
     return _Freezer(path, park, path.parent, ()).notebook()
 
 

@@ -27,9 +27,7 @@ def test_an_app_keeps_working_when_all_that_it_used_is_gone(park):
         "sub = Subgraph(word, graph='inner')",
         "answer = Agent(sub, tools=['secret_number'])",
     )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(park.workspaces)
-        app = export_app(park, "flow")
+    app = export_app(park, "flow")
     sys.modules.pop("marks")
     for folder in (park.nodes, park.functions, park.workspaces):
         shutil.rmtree(folder)

@@ -87,9 +87,9 @@ def test_refusals_give_the_reason(edit, op, fields, reason):
 
 def test_part_kinds_must_match(edit, park):
     (park.nodes / "blur.py").write_text("from agentpark import Node\nclass Blur(Node):\n    accepts = ('image',)\n")
-    source = edit(FLOW, "add", type="Blur")
-    with pytest.raises(UsageError, match="draft gives text, data, meta, but blur takes image"):
-        edit(source, "connect", source="draft", target="blur")
+    source = edit(edit(FLOW, "add", type="Blur"), "add", type="Ask")
+    with pytest.raises(UsageError, match="ask gives text, but blur takes image"):
+        edit(source, "connect", source="ask", target="blur")
 
 
 def test_rename_follows_references_but_not_text_or_inner_scopes(edit):
