@@ -11,6 +11,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
+from pydantic import ValidationError
+
 from agentpark.core.errors import ProviderError, UsageError
 from agentpark.core.jsonio import loads
 from agentpark.providers.abilities import BASE_URLS
@@ -194,6 +196,11 @@ class GeminiClient:
         except errors.APIError as error:
             headers = getattr(error.response, "headers", None)
             raise service_error(endpoint.provider, error.details, error.code, headers, endpoint.key_variable) from None
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            raise UsageError(
+                f"Gemini's SDK does not accept '{place}'. Check extra_body in providers/{endpoint.provider}.toml."
+            ) from None
         except (httpx2.RequestError, errors.UnknownApiResponseError) as error:
             if not (reader and reader.finish_reason):
                 raise endpoint.unreachable(error, isinstance(error, httpx2.TimeoutException)) from None

@@ -104,3 +104,9 @@ def test_an_agent_searches_thinks_and_draws():
         assert (found.text, found.files[0].uri) == ("Two.", "https://example.com")
         assert Agent("Draw them.", mode="imagechat").files[0].path.read_bytes() == b"png"
     assert "googleSearch" in str(model.requests[0].body) and "LOW" in str(model.requests[0].body)
+
+
+def test_an_option_that_geminis_sdk_does_not_know_is_named(ask):
+    with Gemini([]) as model, pytest.raises(UsageError, match=r"nonsense.*extra_body"):
+        model.install(more="extra_body = { config = { nonsense = 1 } }")
+        ask("hi")
