@@ -1,1 +1,1 @@
-"""What agents can use: tools."""
+"""What agents can use: tools, MCP servers, skills and plugins."""

@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -14,10 +15,11 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from agentpark.capabilities import builtin
 from agentpark.capabilities.approval import Gate
+from agentpark.capabilities.plugins import plugin_folders
 from agentpark.core.contract import RESULT, Effect, Ports, explain_invalid
 from agentpark.core.dropins import load_folder
 from agentpark.core.errors import UsageError, not_found
-from agentpark.core.failure import MANGLED
+from agentpark.core.failure import MANGLED, Failure
 from agentpark.core.files import read_text
 from agentpark.core.jsonio import dumps
 from agentpark.core.message import Message
@@ -121,7 +123,7 @@ tool_of = lru_cache(maxsize=512)(Tool)
 
 
 def find_tools(wanted: Iterable[str | Callable[..., Any]], park: Park) -> dict[str, Tool]:
-    """The tools by name. A string names a function in the park's functions/, else a built-in tool."""
+    """The tools by name. A string names a function in the park's functions/, else a built-in or a plugin's."""
     tools: dict[str, Tool] = {}
     for source in wanted:
         tool = tool_of(_named(source, park) if isinstance(source, str) else source)
@@ -138,14 +140,22 @@ def code_of_tools(wanted: Sequence[object], park: Park) -> list[Any]:
     return [*(read_text(drop_in.file) for drop_in in files), *nested]
 
 
-def _named(name: str, park: Park) -> Any:
-    drop_ins = load_folder(park.functions)
+def tools_in(folders: Iterable[Path]) -> tuple[list[tuple[str, Any, Path]], list[Failure]]:
+    """The name, function and file of each tool in these folders, and what is wrong with the files that gave none."""
+    drop_ins = [drop_in for folder in folders for drop_in in load_folder(folder)]
     offered = [
         (key, member, drop_in.file)
         for drop_in in drop_ins
         for key, member in drop_in.members.items()
         if _is_function_node(member) or not isinstance(member, type)
     ]
+    return offered, [drop_in.error for drop_in in drop_ins if drop_in.error]
+
+
+def _named(name: str, park: Park) -> Any:
+    offered, failures = tools_in([park.functions])
+    if name not in builtin.MODULES and all(key != name for key, _, _ in offered):
+        offered, failures = tools_in([park.functions, *plugin_folders(park, "functions")])
     matches = [(member, file) for key, member, file in offered if key == name]
     if len(matches) > 1:
         raise UsageError(f"Both {matches[0][1]} and {matches[1][1]} define a tool named {name}. Rename one.")
@@ -153,6 +163,6 @@ def _named(name: str, park: Park) -> Any:
         return matches[0][0]
     if name in builtin.MODULES:
         return builtin.built_in_tool(name)
-    broken = [f"It may be in a file that is broken: {drop_in.error}" for drop_in in drop_ins if drop_in.error]
+    broken = [f"It may be in a file that is broken: {failure}" for failure in failures]
     hint = " ".join(broken) or f"Tools are the functions in {park.functions}."
     raise not_found("tool", name, {*builtin.MODULES, *(key for key, _, _ in offered)}, hint)

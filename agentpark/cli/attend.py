@@ -21,7 +21,7 @@ _EXIT_CODES = {"done": 0, "waiting": 3}
 
 def attend(begin: Callable[[], GraphRun], *, as_json: bool) -> int:
     """Call `begin`, follow the run that it gives, and return the exit code."""
-    watch = _Watch()
+    watch = Watch()
     with stdout_kept_clean(as_json), stop_signals(watch.on_signal):
         run = begin()
         progress = Progress(answering_step(run), as_json=as_json)
@@ -38,7 +38,7 @@ def attend(begin: Callable[[], GraphRun], *, as_json: bool) -> int:
     return 128 + watch.signal if watch.signal and run.status != "done" else _EXIT_CODES.get(run.status, 1)
 
 
-class _Watch:
+class Watch:
     def __init__(self) -> None:
         self.signal = 0
         self._since = time.time()

@@ -42,10 +42,12 @@ def built_in(name: str) -> type[Node]:
 
 
 def drop_ins(park: Park) -> tuple[dict[str, type[Node]], list[Failure]]:
-    """The types in nodes/ by name, and what is wrong with the files that gave none."""
+    """The types in nodes/, and in plugins, by name, and what is wrong with the files that gave none."""
+    from agentpark.capabilities.plugins import plugin_folders
+
     found: dict[str, type[Node]] = {}
     broken = []
-    for drop_in in load_folder(park.nodes):
+    for drop_in in (file for folder in (park.nodes, *plugin_folders(park, "nodes")) for file in load_folder(folder)):
         broken += [drop_in.error] if drop_in.error else []
         for name, member in drop_in.members.items():
             if not (isinstance(member, type) and issubclass(member, Node)):

@@ -67,10 +67,14 @@ def read_graph(park: Park, graph: str) -> GraphFile:
     return GraphFile(park, path, path.read_bytes().decode())
 
 
-def create_graph(park: Park, graph: str, *, empty: bool = False, source: str | None = None) -> GraphFile:
-    """From `source`, or from the template: a Trigger and an Agent, unless `empty`."""
+def check_graph_name(graph: str) -> None:
     if not re.fullmatch(r"[^\W_][\w -]*", graph) or safe_stem(graph) != graph:
         raise UsageError(f"{graph!r} cannot be a graph's name. Use letters, digits, _ and -, starting with a letter.")
+
+
+def create_graph(park: Park, graph: str, *, empty: bool = False, source: str | None = None) -> GraphFile:
+    """From `source`, or from the template: a Trigger and an Agent, unless `empty`."""
+    check_graph_name(graph)
     file = GraphFile(
         park, park.workspaces.resolve() / f"{graph}.py", new_graph(empty=empty) if source is None else source
     )
@@ -122,6 +126,15 @@ def apply_edit(
             return before
         history = _History(before)
         history.undo.append(before.version)
+        history.redo.clear()
+        return history.move_to(source)
+
+
+def replace_source(park: Park, graph: str, source: str, base_version: str) -> GraphFile:
+    """Save a whole new source, as one step that can be undone."""
+    with _locked(park):
+        history = _History(_current(park, graph, base_version))
+        history.undo.append(base_version)
         history.redo.clear()
         return history.move_to(source)
 

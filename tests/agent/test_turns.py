@@ -37,7 +37,7 @@ def test_settings_and_all_inputs_reach_the_model(scripted):
     assert model.requests[0].system == "Be brief."
 
 
-@pytest.mark.parametrize("settings", [{"mode": "video_generation"}, {"skills": ["x"]}, {"plugins": ["x"]}])
+@pytest.mark.parametrize("settings", [{"mode": "video_generation"}])
 def test_what_is_not_available_is_refused(settings):
     with pytest.raises(UsageError, match=next(iter(settings))):
         Agent("go", **settings)

@@ -9,6 +9,8 @@ MODULES = {
     "run_command": "command",
     "fetch_url": "fetch",
     **dict.fromkeys(("search_memory", "ask_user"), "conversation"),
+    **dict.fromkeys(("read_skill", "run_skill_script"), "skills"),
+    **dict.fromkeys(("list_capabilities", "manage_capability"), "manage"),
 }
 
 

@@ -26,6 +26,10 @@ async def run_command(
         command: The command line. It gets no input.
         seconds: How long it may take.
     """
+    return await run_and_report(ctx, command, seconds)
+
+
+async def run_and_report(ctx: Context[Any], command: str | list[str], seconds: float) -> dict[str, Any]:
     env, code = ctx.park.secrets.child_environment(), None
     with Capture(ctx, "text") as out, Capture(ctx, "stderr") as err:
         try:

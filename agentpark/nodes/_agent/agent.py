@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from agentpark.capabilities.nested import nested_tool
-from agentpark.capabilities.tools import code_of_tools, find_tools
+from agentpark.capabilities.toolbox import Toolbox, code_of_skills, describe_toolbox, open_toolbox
+from agentpark.capabilities.tools import code_of_tools
 from agentpark.core.contract import Effect, check_settings, explain_invalid
 from agentpark.core.errors import ProviderError, UsageError
 from agentpark.core.message import Data, Message, Meta
@@ -40,15 +41,16 @@ class Agent(Node):
     @classmethod
     def effect_with(cls, settings: Any) -> Effect:
         try:
-            tools = find_tools(settings.tools, Park.find())
+            toolbox = describe_toolbox(settings, Park.find())
         except UsageError:
             return "external"  # running it will say what is wrong
-        return "external" if any(tool.effect == "external" for tool in tools.values()) else "paid"
+        return "external" if toolbox.changes_things else "paid"
 
     @classmethod
     def code_behind(cls, given: dict[str, Any]) -> list[Any]:
         tools = given.get("tools")
-        return code_of_tools(tools, Park.find()) if isinstance(tools, list | tuple) else []
+        code = code_of_tools(tools, Park.find()) if isinstance(tools, list | tuple) else []
+        return [*code, *code_of_skills(given, Park.find())]
 
     @classmethod
     def as_tool(cls, name: str, description: str, **settings: Any) -> type[FunctionNode]:
@@ -62,8 +64,11 @@ class Agent(Node):
 
     async def run(self, ctx: Context[AgentSettings]) -> Message:
         conversation = Conversation(ctx, _question(ctx))
+        toolbox = await open_toolbox(ctx.settings, ctx.park)
+        if toolbox.left_out:
+            ctx.notice(f"Left out, as they are disabled: {', '.join(toolbox.left_out)}.")
         try:
-            answer = await _Loop(ctx, conversation).answer()
+            answer = await _Loop(ctx, conversation, toolbox).answer()
         except (asyncio.CancelledError, Interrupt):
             if len(conversation.exchange) > 1:  # tools have begun, which the next turn should know
                 conversation.save()
@@ -82,11 +87,11 @@ def _question(ctx: Context[AgentSettings]) -> Message:
 
 
 class _Loop:
-    def __init__(self, ctx: Context[AgentSettings], conversation: Conversation) -> None:
+    def __init__(self, ctx: Context[AgentSettings], conversation: Conversation, toolbox: Toolbox) -> None:
         self._ctx = ctx
         self._exchange = conversation.exchange
-        self._tools = find_tools(ctx.settings.tools, ctx.park)
-        self._model = Model(ctx, conversation, self._tools)
+        self._tools = toolbox.tools
+        self._model = Model(ctx, conversation, toolbox)
         self._turns = self._mistakes = 0
 
     async def answer(self) -> Message:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from agentpark.capabilities.tools import Tool
+from agentpark.capabilities.toolbox import Toolbox
 from agentpark.core.errors import NodeFailed, ProviderError
 from agentpark.core.jsonio import dumps, loads
 from agentpark.core.message import Message, Meta
@@ -21,10 +21,10 @@ _TOO_LONG = "Send less input or history"  # the providers' advice when a request
 
 
 class Model:
-    def __init__(self, ctx: Context[AgentSettings], conversation: Conversation, tools: dict[str, Tool]) -> None:
+    def __init__(self, ctx: Context[AgentSettings], conversation: Conversation, toolbox: Toolbox) -> None:
         self._agent = ctx
         self._conversation = conversation
-        settings = ctx.settings
+        settings, tools = ctx.settings, toolbox.tools
         self._provider, reason = choose_provider(ctx.park, settings.provider, mode=settings.mode)
         self._gathered: list[Message] = []  # turns with tool calls that also cited or made something
         if not settings.provider:
@@ -32,7 +32,7 @@ class Model:
         mask = ctx.park.secrets.mask  # a parameter's default may be a key
         self._tools = [ToolSpec(t.name, t.description, loads(mask(dumps(t.parameters)))) for t in tools.values()]
         self._schema = settings.output.model_json_schema() if settings.output else None
-        self._system = settings.system_prompt
+        self._system = "\n\n".join(filter(None, [settings.system_prompt, toolbox.instructions]))
         if self._schema:
             wanted = f"Give your final answer as JSON alone, fitting this schema: {dumps(self._schema)}"
             self._system = f"{self._system}\n\n{wanted}".lstrip()

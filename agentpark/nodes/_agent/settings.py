@@ -23,6 +23,7 @@ class AgentSettings(PaidSettings):
     tools: list[str | Callable[..., Any]] = Field(
         [], description="Functions, or the names of built-in tools and of those in functions/."
     )
+    mcp_servers: list[str] = Field([], description="MCP servers, from mcp.json, whose tools it may use.")
     allow: list[str] = Field(
         [], description="Calls that need no approval: a tool, or such as 'run_command(git log *)'."
     )
@@ -58,13 +59,6 @@ class AgentSettings(PaidSettings):
     @classmethod
     def _in_lower_case(cls, effort: str | None) -> str | None:
         return effort and effort.strip().lower()
-
-    @field_validator("skills", "plugins")
-    @classmethod
-    def _is_empty(cls, names: list[str]) -> list[str]:
-        if names:
-            raise ValueError("An Agent cannot use these yet. Use `system_prompt` and `tools`")
-        return names
 
     @field_validator("allow")
     @classmethod

@@ -1,0 +1,1 @@
+"""The MCP client. The SDK is imported by the first connection."""

@@ -1,0 +1,1 @@
+"""Skills: folders with a SKILL.md, in the Agent Skills format."""
