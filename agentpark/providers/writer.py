@@ -55,8 +55,8 @@ class Writer(ABC):
         return [self._user(["Go ahead."])] if request.turns and request.turns[0].role == "assistant" else []
 
     def reads_files(self, request: ChatRequest) -> bool:
-        key = self._cache_key
-        return any(turn.message.files for turn in request.turns if key not in turn.encoded)
+        key, (start, _) = self._cache_key, self._sent_before(request.turns)
+        return any(turn.message.files for turn in request.turns[start:] if key not in turn.encoded)
 
     def write(self, request: ChatRequest, model: str, tools: list[Json]) -> bytes:
         settings = _merged(self.config.extra_body, self._settings(request, model, tools))
@@ -88,10 +88,11 @@ class Writer(ABC):
     def _history(self, turns: Sequence[Turn]) -> list[bytes]:
         """Services refuse a call without its result and a result without its call, so both are mended here."""
         key = self._cache_key
-        messages: list[bytes] = []
+        start, sent = self._sent_before(turns)
+        messages = [sent]
         calls: dict[str, ToolCall] = {}  # those of the last assistant turn, with the results so far
         strays: list[ToolCall] = []
-        for position, turn in enumerate(turns):
+        for position, turn in enumerate(turns[start:], start):
             json, opens, answers = turn.encoded.get(key) or self._encode(turns, position)
             if answers is None:
                 if calls or strays:
@@ -105,7 +106,20 @@ class Writer(ABC):
             else:
                 strays += [call for call in answers.values() if call.call_id not in calls]
                 calls = {call_id: answers.get(call_id, call) for call_id, call in calls.items()}
-        return [*messages, self._loose_ends(calls, strays)]
+        whole = b",".join(filter(None, messages))
+        if turns and not (calls or strays):
+            if start:
+                turns[start - 1].encoded.pop((key, "so far"), None)
+            turns[-1].encoded[key, "so far"] = (turns[:-1], whole)
+        return [whole, self._loose_ends(calls, strays)]
+
+    def _sent_before(self, turns: Sequence[Turn]) -> tuple[int, bytes]:
+        """How many of these turns the last request had, and their JSON, so that a late turn is no more work."""
+        for count in range(len(turns), max(len(turns) - 3, 0), -1):
+            so_far = turns[count - 1].encoded.get((self._cache_key, "so far"))
+            if so_far and so_far[0] == turns[: count - 1]:
+                return count, so_far[1]
+        return 0, b""
 
     def _loose_ends(self, calls: dict[str, ToolCall], strays: list[ToolCall]) -> bytes:
         results = self._results(list(calls.values())) if calls else []

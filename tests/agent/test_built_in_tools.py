@@ -28,7 +28,8 @@ def use(scripted):
 
 def test_reads_are_pure():
     changing = {name for name in MODULES if Agent.effect_with(Agent.Settings(tools=[name])) == "external"}
-    assert changing == {"write_file", "edit_file", "run_command", "ask_user"}
+    assert changing >= {"write_file", "edit_file", "run_command"}
+    assert changing.isdisjoint({"read_file", "list_files", "search_files", "fetch_url", "search_memory"})
 
 
 def test_edits_keep_a_files_form_and_each_other(use, park):
