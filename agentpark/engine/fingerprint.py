@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import pickle
+from contextlib import suppress
 from hashlib import blake2b
 from types import CodeType, FunctionType
 from typing import Any
@@ -60,6 +62,9 @@ class CodeDigest:
             return [getattr(value, "function", None) or getattr(value, "run", None), getattr(value, "effect", "")]
         if hasattr(type(value), "_convert_value"):  # one of marimo's UI elements
             return [value._value]
+        if hasattr(type(value), "__array__") or hasattr(type(value), "__arrow_c_stream__"):  # arrays and data frames
+            with suppress(Exception):  # a cell of one may hold anything
+                return [blake2b(pickle.dumps(value)).hexdigest()]
         if arguments := getattr(value, "__args__", None):  # list[X] and the like
             return list(arguments)
         return [MANGLED.sub("", getattr(value if callable(value) else None, "__name__", type(value).__name__))]

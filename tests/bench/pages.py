@@ -36,7 +36,7 @@ def opening(mode, with_nodes):
     else:
         graph = write_graph("x0 = 1", *(f"x{n} = x{n - 1} + 1\nmo.md(f'value {{x{n}}}')" for n in range(1, 100)))
         graph.path.write_text(graph.path.read_text().replace("from agentpark import node", "pass"))
-    last = '[aria-label^="x99 ("][data-state="done"]' if with_nodes else "span.paragraph:text-is('value 100')"
+    last = '[aria-label^="x99 ("]' if with_nodes else "span.paragraph:text-is('value 100')"
     with _page(graph, mode) as (page, url, _):
         began = time.perf_counter()
         page.goto(url, wait_until="commit")

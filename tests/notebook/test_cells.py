@@ -140,3 +140,11 @@ def test_stop_in_a_body_skips_that_item():
 
 def test_a_body_may_use_a_value_that_holds_itself():
     assert as_notebook("ring = []\nring.append(ring)", "m = Map([1], body=lambda _: len(ring))")["m"].data == [1]
+
+
+def test_an_array_that_a_node_reads_counts_towards_its_fingerprint():
+    def fingerprint(size):
+        cells = (f"table = numpy.arange({size})", "@node(effect='pure')\ndef total():\n    return int(table.sum())")
+        return write_graph(*cells, "x = total()", setup="import numpy").run()["x"].record.fingerprint
+
+    assert fingerprint(3) == fingerprint(3) != fingerprint(4)
