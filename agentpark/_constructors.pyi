@@ -29,6 +29,7 @@ class Agent(_Agent):
         mode: chat, imagechat (it may draw), vision_understand or gui_agent.
         system_prompt: Standing instructions for the model.
         tools: Functions, or the names of built-in tools and of those in functions/.
+        mcp_servers: MCP servers, from mcp.json, whose tools it may use.
         allow: Calls that need no approval: a tool, or such as 'run_command(git log *)'.
         history: How many earlier messages the model sees; 0 for none. If unset, 40 outside bodies.
         thinking: Whether the model reasons first; the model's choice if unset.
@@ -56,6 +57,7 @@ class Agent(_Agent):
         mode: str | Port = ...,
         system_prompt: str | Port = ...,
         tools: Sequence[str | Callable[..., Any] | Port] | Port = ...,
+        mcp_servers: Sequence[str | Port] | Port = ...,
         allow: Sequence[str | Port] | Port = ...,
         history: int | None | Port = ...,
         thinking: bool | None | Port = ...,
