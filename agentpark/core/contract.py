@@ -23,6 +23,7 @@ ENDED = frozenset({"done", "failed", "cancelled"})
 OWNER = "main"  # the owner's conversation
 RESULT = ""  # the port that is the node itself
 FAILED = "failed"
+WHOLE_MESSAGES = "whole messages"  # in a setting's Annotated type: its validator reads nodes' results for itself
 
 
 class Settings(BaseModel):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from agentpark.core.contract import Settings, check_settings, refuse_unknown_settings
+from agentpark.core.contract import WHOLE_MESSAGES, Settings, check_settings, refuse_unknown_settings
 from agentpark.core.convert import converter_for
 from agentpark.core.errors import UsageError
 from agentpark.core.jsonio import dumps
@@ -89,7 +89,9 @@ class Arguments:
         fields = self.node_type.settings_model().model_fields
         return self._checked(
             {
-                key: converter_for(fields[key].annotation)(_read(value))
+                key: _as_messages(value)
+                if key in fields and WHOLE_MESSAGES in fields[key].metadata
+                else converter_for(fields[key].annotation)(_read(value))
                 if isinstance(value, Port | Message)
                 else with_values(value, _read)
                 if any(True for _ in readables_in(value))
@@ -137,6 +139,12 @@ def _read(source: Port | Message) -> Message:
     if message is None:
         raise LookupError
     return message
+
+
+def _as_messages(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_as_messages(item) for item in value]
+    return _read(value) if isinstance(value, Port) else value
 
 
 def _resolved_input(value: Any) -> Message | None:

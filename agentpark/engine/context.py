@@ -68,6 +68,11 @@ class Context(Scope, Generic[S]):
         return self.step.path
 
     @property
+    def stopped(self) -> bool:
+        """Whether it is being cancelled for good: not by its own timeout, a suspension or the process's exit."""
+        return self._attempts._cancelled and not self.execution.frozen
+
+    @property
     def run(self) -> RunRecord:
         return self.execution.record
 

@@ -85,7 +85,10 @@ class Step(Outcome):
         if was is None:
             return False
         retry = was.status == "failed" and not was.handled and (was.ended or 0) <= self.scope.retry_before
-        if not was.started or (retry and not steps.has_finished_below(was.run, was.path)):
+        # A step that remembers `outside` has work under way elsewhere, which a fresh record would lose.
+        if not was.started or (
+            retry and not (was.state().get("outside") or steps.has_finished_below(was.run, was.path))
+        ):
             self.record.position, self.record.attempts = was.position, was.attempts
             return False  # nothing rests on its first inputs, so a mended prompt or command takes effect
         if was.type != self.record.type:

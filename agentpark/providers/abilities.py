@@ -81,6 +81,8 @@ def abilities_of(config: ProviderConfig) -> Abilities:
     elif vendor in ("openai", "anthropic", "gemini") and api == "chat":
         row = "compatible"
     modes, features = (tuple(names.split()) for names in _DECLARED[row])
+    if row == "compatible" and (config.image_model or re.search("gpt-image|dall-e", config.model or "")):
+        modes += ("image_generation",)
     if config.modes is not None:
         modes = config.modes
         if "image" not in features and {"vision_understand", "gui_agent"} & set(modes):

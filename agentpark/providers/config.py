@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from agentpark.core.errors import UsageError, not_found
 from agentpark.core.park import Park, read_toml
@@ -49,6 +58,11 @@ class ProviderConfig(BaseModel):
     concurrency: int | None = Field(default=None, ge=1)
     fallback: tuple[str, ...] = ()
     price: Price | None = None
+    image_model: str | None = None
+    video_model: str | None = None
+    job_price: dict[str, NonNegativeFloat] = {}  # dollars, by mode
+    poll_interval: float | None = Field(default=None, gt=0)
+    public_base_url: str | None = None
 
     @cached_property
     def abilities(self) -> Abilities:
@@ -87,7 +101,12 @@ class ProviderConfig(BaseModel):
             raise not_found("provider type", value, TYPES, 'Any compatible server is "openai" with a base_url.')
         return value.lower()
 
-    @field_validator("base_url")
+    @field_validator("job_price")
+    @classmethod
+    def _prices_by_mode(cls, prices: dict[str, float]) -> dict[str, float]:
+        return {known_mode(name): price for name, price in prices.items()}
+
+    @field_validator("base_url", "public_base_url")
     @classmethod
     def _plain_url(cls, value: str) -> str:
         return api_root(value)
