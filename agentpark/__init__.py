@@ -38,11 +38,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent", "AgentParkError", "Append", "Approval", "Ask", "Clock", "Conflict", "ConsoleCommand", "Context", "Data",
-    "Echo", "Event", "Graph", "GraphRun", "InputOutputTest", "Loop", "Map", "Message", "Meta", "MultiInput", "Node",
-    "NodeFailed", "NotFound", "OnEvent", "Park", "Port", "Ports", "ProviderError", "Resource", "Response", "Run",
-    "RunEvent", "SaveFile", "Settings", "Skipped", "Stopped", "StoreError", "Subgraph", "Switch", "Text",
-    "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError", "Webhook", "catalog",
-    "needs_approval", "node", "node_type", "open_run",
+    "Echo", "Event", "Graph", "GraphRun", "ImageGeneration", "InputOutputTest", "Loop", "Map", "Message", "Meta",
+    "ModelGeneration", "ModelTextureGeneration", "MultiInput", "Node", "NodeFailed", "NotFound", "OnEvent", "Park",
+    "Port", "Ports", "ProviderError", "Resource", "Response", "Run", "RunEvent", "SaveFile", "Settings", "Skipped",
+    "Stopped", "StoreError", "Subgraph", "Switch", "Text", "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError",
+    "VideoChangePerson", "VideoGeneration", "Webhook", "catalog", "needs_approval", "node", "node_type", "open_run",
 ]  # fmt: skip
 
 _LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")

@@ -4,6 +4,7 @@
 from agentpark.engine.port import Port
 from agentpark.nodes._agent import Agent as _Agent
 from agentpark.nodes._console import ConsoleCommand as _ConsoleCommand
+from agentpark.nodes._generation import ImageGeneration as _ImageGeneration, ModelGeneration as _ModelGeneration, ModelTextureGeneration as _ModelTextureGeneration, VideoChangePerson as _VideoChangePerson, VideoGeneration as _VideoGeneration
 from agentpark.nodes._people import Approval as _Approval, Ask as _Ask
 from agentpark.nodes._repeat import Loop as _Loop, Map as _Map
 from agentpark.nodes._routing import MultiInput as _MultiInput, Switch as _Switch
@@ -18,7 +19,7 @@ from pathlib import Path
 from pydantic.main import BaseModel
 from typing import Any, Literal
 
-__all__ = ['Agent', 'Append', 'Approval', 'Ask', 'Clock', 'ConsoleCommand', 'Echo', 'Event', 'InputOutputTest', 'Loop', 'Map', 'MultiInput', 'OnEvent', 'Response', 'SaveFile', 'Subgraph', 'Switch', 'TimerTrigger', 'Trigger', 'Webhook']
+__all__ = ['Agent', 'Append', 'Approval', 'Ask', 'Clock', 'ConsoleCommand', 'Echo', 'Event', 'ImageGeneration', 'InputOutputTest', 'Loop', 'Map', 'ModelGeneration', 'ModelTextureGeneration', 'MultiInput', 'OnEvent', 'Response', 'SaveFile', 'Subgraph', 'Switch', 'TimerTrigger', 'Trigger', 'VideoChangePerson', 'VideoGeneration', 'Webhook']
 
 class Agent(_Agent):
     """Asks a model, runs the tools that it calls, and gives its answer. It remembers each conversation.
@@ -310,6 +311,51 @@ class Event(_Event):
         after: Port | Sequence[Port] | None = ...,
     ) -> None: ...
 
+class ImageGeneration(_ImageGeneration):
+    """Makes an image from a prompt and reference images, with OpenAI, Gemini or Doubao.
+
+    Args:
+        budget: What it may spend before it asks you: dollars, or text such as '200k tokens'.
+        provider: A provider's id; the first that can do this work if unset.
+        filename_prefix: How the files' names begin.
+        prompt: What to draw. The inputs' text is added to it.
+        reference_images: Images to edit or follow, besides those in the inputs.
+        model: The provider's image model if unset.
+        aspect_ratio: Width to height; the model's choice if unset.
+        image_size: 1K, 2K, 4K, or pixels such as 1536x1024.
+        response_format: How it travels, where there is a choice.
+        watermark: Whether Doubao marks the image as generated.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        *inputs: object,
+        budget: float | str | None | Port = ...,
+        provider: str | None | Port = ...,
+        filename_prefix: str | Port = ...,
+        prompt: str | Port = ...,
+        reference_images: Any | Port = ...,
+        model: str | None | Port = ...,
+        aspect_ratio: Literal['1:1', '2:3', '3:2', '3:4', '4:3', '4:5', '5:4', '9:16', '16:9', '21:9', '1:4', '4:1', '1:8', '8:1'] | None | Port = ...,
+        image_size: str | None | Port = ...,
+        response_format: Literal['url', 'b64_json'] | Port = ...,
+        watermark: bool | Port = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
 class InputOutputTest(_InputOutputTest):
     """Tries out wiring: ports [0] to [2] give each input after a prefix, and [3] gives them all.
 
@@ -396,6 +442,136 @@ class Map(_Map):
         items: object = ...,
         body: Callable[..., Any] | Port,
         concurrency: int | Port = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class ModelGeneration(_ModelGeneration):
+    """Makes a 3D model from a prompt or images, with Hyper3D's Rodin. The model is its first file.
+
+    Args:
+        budget: What it may spend before it asks you: dollars, or text such as '200k tokens'.
+        provider: A provider's id; the first that can do this work if unset.
+        filename_prefix: How the names of the model and its folder begin.
+        prompt: What it should look like. The inputs' text is added to it.
+        seed: Repeats a result.
+        geometry_file_format: The model's format.
+        hd_texture: Finer textures, from Gen-2.
+        texture_mode: How much work goes into textures, with Gen-2.5.
+        images: Up to 5 views, with those in the inputs. The first gives the materials.
+        tier: The generation of Rodin, and its level of detail.
+        material: The kind of textures.
+        quality: How many faces, roughly.
+        quality_override: The number of faces, in place of `quality`.
+        mesh_mode: Quads or triangles.
+        addons: HighPack gives 4K textures.
+        bbox_width_y: The bounding box's width. Give all three or none.
+        bbox_height_z: The bounding box's height.
+        bbox_length_x: The bounding box's length.
+        use_original_alpha: Uses the images' own transparency.
+        ta_pose: Puts a figure in a T or A pose.
+        preview_render: Adds a rendered picture of high quality.
+        condition_mode: Gen-1: views of one thing, or a blend.
+        mesh_simplify: Gen-1: simplifies the mesh.
+        mesh_smooth: Gen-1: smooths the mesh.
+        geometry_instruct_mode: Gen-2.5: how closely the shape follows the input.
+        uhd_texture: Gen-2.5: the finest textures.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        *inputs: object,
+        budget: float | str | None | Port = ...,
+        provider: str | None | Port = ...,
+        filename_prefix: str | Port = ...,
+        prompt: str | Port = ...,
+        seed: int | None | Port = ...,
+        geometry_file_format: Literal['glb', 'usdz', 'fbx', 'obj', 'stl'] | Port = ...,
+        hd_texture: bool | Port = ...,
+        texture_mode: Literal['extreme-low', 'low', 'medium', 'high', 'extreme-high'] | None | Port = ...,
+        images: Any | Port = ...,
+        tier: Literal['Sketch', 'Regular', 'Detail', 'Smooth', 'Gen-2', 'Gen-2.5-Extreme-Low', 'Gen-2.5-Low', 'Gen-2.5-Medium', 'Gen-2.5-High', 'Gen-2.5-Extreme-High'] | Port = ...,
+        material: Literal['PBR', 'Shaded', 'All', 'None'] | Port = ...,
+        quality: Literal['high', 'medium', 'low', 'extra-low'] | None | Port = ...,
+        quality_override: int | None | Port = ...,
+        mesh_mode: Literal['Quad', 'Raw'] | Port = ...,
+        addons: Sequence[Literal['HighPack'] | Port] | Port = ...,
+        bbox_width_y: int | None | Port = ...,
+        bbox_height_z: int | None | Port = ...,
+        bbox_length_x: int | None | Port = ...,
+        use_original_alpha: bool | Port = ...,
+        ta_pose: bool | Port = ...,
+        preview_render: bool | Port = ...,
+        condition_mode: Literal['concat', 'fuse'] | None | Port = ...,
+        mesh_simplify: bool | None | Port = ...,
+        mesh_smooth: bool | None | Port = ...,
+        geometry_instruct_mode: Literal['creative', 'faithful'] | None | Port = ...,
+        uhd_texture: bool | None | Port = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class ModelTextureGeneration(_ModelTextureGeneration):
+    """Textures a 3D model after an image, with Hyper3D's Rodin. The model is its first file.
+
+    Args:
+        budget: What it may spend before it asks you: dollars, or text such as '200k tokens'.
+        provider: A provider's id; the first that can do this work if unset.
+        filename_prefix: How the model's and folder's names begin.
+        prompt: What it should look like. The inputs' text is added to it.
+        seed: Repeats a result.
+        geometry_file_format: The model's format.
+        hd_texture: Finer textures, from Gen-2.
+        texture_mode: How much work goes into textures, with Gen-2.5.
+        model_path: The model to texture; else the one in the inputs.
+        image_path: The look to follow; else the image in the inputs.
+        reference_scale: The scale of the reference image.
+        material: The kind of textures.
+        resolution: High is 4K, and Basic 2K.
+        texture_delight: Takes the image's lighting out of the textures.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        *inputs: object,
+        budget: float | str | None | Port = ...,
+        provider: str | None | Port = ...,
+        filename_prefix: str | Port = ...,
+        prompt: str | Port = ...,
+        seed: int | None | Port = ...,
+        geometry_file_format: Literal['glb', 'usdz', 'fbx', 'obj', 'stl'] | Port = ...,
+        hd_texture: bool | Port = ...,
+        texture_mode: Literal['extreme-low', 'low', 'medium', 'high', 'extreme-high'] | None | Port = ...,
+        model_path: Any | Port = ...,
+        image_path: Any | Port = ...,
+        reference_scale: float | None | Port = ...,
+        material: Literal['PBR', 'Shaded', 'All'] | Port = ...,
+        resolution: Literal['High', 'Basic'] | Port = ...,
+        texture_delight: bool | None | Port = ...,
         retries: int | Port = ...,
         timeout: float | None | Port = ...,
         working_path: Path | str | None | Port = ...,
@@ -643,6 +819,122 @@ class Trigger(_Trigger):
         /,
         *,
         text: object = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class VideoChangePerson(_VideoChangePerson):
+    """Replaces the person in a video with the one in an image, with DashScope's Wan Animate Mix.
+
+    Args:
+        budget: What it may spend before it asks you: dollars, or text such as '200k tokens'.
+        provider: A provider's id; the first that can do this work if unset.
+        filename_prefix: How the file's name begins.
+        public_base_url: The address at which the vendor reaches `agentpark serve`, to fetch local files.
+        image_path: The new person; else the image in the inputs.
+        video_path: The video to change; else the one in the inputs.
+        mode: wan-pro is smoother, slower and dearer.
+        watermark: Whether the video is marked as generated.
+        check_image: Whether the vendor checks the image first.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        *inputs: object,
+        budget: float | str | None | Port = ...,
+        provider: str | None | Port = ...,
+        filename_prefix: str | Port = ...,
+        public_base_url: str | None | Port = ...,
+        image_path: Any | Port = ...,
+        video_path: Any | Port = ...,
+        mode: Literal['wan-std', 'wan-pro'] | Port = ...,
+        watermark: bool | Port = ...,
+        check_image: bool | Port = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class VideoGeneration(_VideoGeneration):
+    """Makes a video from a prompt, frames, or reference images, video and audio, with Doubao's Seedance.
+
+    Args:
+        budget: What it may spend before it asks you: dollars, or text such as '200k tokens'.
+        provider: A provider's id; the first that can do this work if unset.
+        filename_prefix: How the files' names begin.
+        public_base_url: The address at which the vendor reaches `agentpark serve`, to fetch local files.
+        prompt: What happens. The inputs' text is added to it.
+        first_frame_path: The opening image; else the inputs' only image.
+        last_frame_path: The closing image. It needs a first frame.
+        reference_images: Up to 9 images to follow, in place of frames.
+        reference_videos: Up to 3 videos to follow, 15 seconds in all.
+        reference_audios: Up to 3 sounds to follow, 15 seconds in all.
+        model: The provider's video model if unset.
+        resolution: The model's own if unset.
+        ratio: Width to height; the model's choice if unset.
+        duration: Seconds, or -1 for the model's choice; 5 if unset.
+        seed: Repeats a result. Not on Seedance 2.0.
+        camera_fixed: Holds the camera still. Not on Seedance 2.0.
+        generate_audio: Whether the video has sound, from Seedance 1.5.
+        watermark: Whether the video is marked as generated.
+        return_last_frame: Also gives the closing image, to begin another clip with.
+        callback_url: Where the vendor posts each change.
+        service_tier: flex is slower and cheaper. Not on 2.0.
+        execution_expires_after: Seconds until the vendor gives the task up; two days if unset.
+        safety_identifier: A fixed hash that stands for the user.
+        web_search: Lets Seedance 2.0 search the web.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        *inputs: object,
+        budget: float | str | None | Port = ...,
+        provider: str | None | Port = ...,
+        filename_prefix: str | Port = ...,
+        public_base_url: str | None | Port = ...,
+        prompt: str | Port = ...,
+        first_frame_path: Any | Port = ...,
+        last_frame_path: Any | Port = ...,
+        reference_images: Any | Port = ...,
+        reference_videos: Any | Port = ...,
+        reference_audios: Any | Port = ...,
+        model: str | None | Port = ...,
+        resolution: Literal['480p', '720p', '1080p', '4k'] | None | Port = ...,
+        ratio: Literal['16:9', '4:3', '1:1', '3:4', '9:16', '21:9', 'adaptive'] | None | Port = ...,
+        duration: int | None | Port = ...,
+        seed: int | None | Port = ...,
+        camera_fixed: bool | Port = ...,
+        generate_audio: bool | Port = ...,
+        watermark: bool | Port = ...,
+        return_last_frame: bool | Port = ...,
+        callback_url: str | None | Port = ...,
+        service_tier: Literal['default', 'flex'] | None | Port = ...,
+        execution_expires_after: int | None | Port = ...,
+        safety_identifier: str | None | Port = ...,
+        web_search: bool | Port = ...,
         retries: int | Port = ...,
         timeout: float | None | Port = ...,
         working_path: Path | str | None | Port = ...,

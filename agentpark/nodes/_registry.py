@@ -22,9 +22,12 @@ BUILT_IN = {
     "ConsoleCommand": "agentpark.nodes._console",
     "Echo": "agentpark.nodes._text",
     "Event": "agentpark.notebook.event",
+    "ImageGeneration": "agentpark.nodes._generation",
     "InputOutputTest": "agentpark.nodes._text",
     "Loop": "agentpark.nodes._repeat",
     "Map": "agentpark.nodes._repeat",
+    "ModelGeneration": "agentpark.nodes._generation",
+    "ModelTextureGeneration": "agentpark.nodes._generation",
     "MultiInput": "agentpark.nodes._routing",
     "OnEvent": "agentpark.nodes._triggers",
     "Response": "agentpark.nodes._text",
@@ -33,6 +36,8 @@ BUILT_IN = {
     "Switch": "agentpark.nodes._routing",
     "TimerTrigger": "agentpark.nodes._triggers",
     "Trigger": "agentpark.nodes._triggers",
+    "VideoChangePerson": "agentpark.nodes._generation",
+    "VideoGeneration": "agentpark.nodes._generation",
     "Webhook": "agentpark.nodes._triggers",
 }
 
