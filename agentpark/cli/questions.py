@@ -19,7 +19,7 @@ def describe(request: Request) -> str:
     """The question, below all that it is about."""
     about = [f"  | {line}" for line in request.message.text.splitlines()]
     files = [f"  | {file}" for file in request.message.files if file.uri not in request.message.text]
-    return "\n".join([*about, *files, f"{request.path} asks: {request.question}"])
+    return "\n".join([*about, *files, f"{request.path or request.graph} asks: {request.question}"])
 
 
 def how_to_answer(request: Request) -> str:

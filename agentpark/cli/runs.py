@@ -97,8 +97,18 @@ def resume(
     """Carry a run on. Finished steps are not repeated."""
     from agentpark.cli.attend import attend
 
+    if service.is_paused(Park.find(), run) and not service.get_run(Park.find(), run).record.plan:
+        show(f"Run {run}: {service.continue_run(Park.find(), run).status}")
+        return
     values = values_of(set)
     raise typer.Exit(attend(lambda: service.resume_run(Park.find(), run, edited=edited, set=values), as_json=as_json))
+
+
+@commands.command()
+def pause(run: RunId) -> None:
+    """Let a run's running steps finish, and start no more until `resume`."""
+    service.pause_run(Park.find(), run)
+    show(f"Run {run}: paused")
 
 
 @commands.command()

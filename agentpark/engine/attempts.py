@@ -110,6 +110,8 @@ class Attempts:
             await self._ask_about_unknown()
         tries = 0
         while True:
+            if step.execution.questions.pause:
+                await step.execution.questions.while_paused(Context(self))
             record.started = record.started or time.time()
             record.ended = None
             record.attempts += 1
@@ -143,7 +145,7 @@ class Attempts:
             context.replaying, context.retry_before = True, time.time()
         current_scope.set(context)
         try:
-            if seconds is None:
+            if seconds is None or step.node.keeps_time:
                 result = await context.finish(step.node.run(context))
             else:
                 result = await self._within(seconds, context)

@@ -47,15 +47,17 @@ async def run_child(
     stdin: bytes | IO[bytes] = b"",
     stdout: Sink,
     stderr: Sink,
+    control: Callable[[asyncio.WriteTransport], None] | None = None,
 ) -> int:
     """Run a shell command line, or a program with its arguments, and give its exit code.
 
     It has ended when it has exited and closed its output. Cancelling this, or an error in a sink, kills its tree.
+    With `control`, its stdin stays open and is handed to that function.
     """
     if not cwd.is_dir():
         raise UsageError(f"The folder {cwd} does not exist. Create it, or change `working_path`.")
     child = _Child(stdout, stderr)
-    source = (subprocess.PIPE if stdin else subprocess.DEVNULL) if isinstance(stdin, bytes) else stdin
+    source = (subprocess.PIPE if stdin or control else subprocess.DEVNULL) if isinstance(stdin, bytes) else stdin
     # Shielded, since a start that is cancelled halfway would kill the child but not what that has started.
     starting = asyncio.ensure_future(_start(child, command, cwd=cwd, env=env, stdin=source, **OWN_SESSION))
     finished = False
@@ -63,7 +65,7 @@ async def run_child(
         transport = await asyncio.shield(starting)
         if isinstance(stdin, bytes) and (pipe := cast(asyncio.WriteTransport | None, transport.get_pipe_transport(0))):
             pipe.write(stdin)
-            pipe.close()
+            control(pipe) if control else pipe.close()
         if error := await child.over:
             raise error
         finished = True

@@ -118,6 +118,8 @@ class Execution:
                 self.store.requests.withdraw(self.record.key)
                 for path in self.store.steps.close_unfinished(self.record.key):
                     self.emit("step", path, "cancelled")
+            elif pause := self.store.requests.pauses().get(self.record.key):
+                self.store.requests.withdraw(self.record.key, pause)
             self._record_status(status)
             failure = Failure.of(self.error) if self.error and status == "failed" else None
             self.store.runs.release(self.record.key, status, failure, time.time())

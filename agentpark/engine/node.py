@@ -37,6 +37,7 @@ class Node(Port):
     produces: ClassVar[tuple[str, ...]] = PART_KINDS
     is_trigger: ClassVar[bool] = False
     is_container: ClassVar[bool] = False  # runs the user's nodes inside it, whose effects it cannot know
+    keeps_time: ClassVar[bool] = False  # applies `timeout` itself, to its work and not to its waiting
     is_join: ClassVar[bool] = False  # runs even if some inputs were skipped
 
     _defaults: ClassVar[contract.Settings]

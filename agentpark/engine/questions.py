@@ -17,12 +17,27 @@ if TYPE_CHECKING:
 class Questions:
     """Belongs to the engine's loop."""
 
-    __slots__ = ("_execution", "_futures", "open")
+    __slots__ = ("_execution", "_futures", "_held", "open", "pause")
 
     def __init__(self, execution: Execution) -> None:
         self._execution = execution
         self._futures: dict[str, asyncio.Future[None]] = {}
+        self._held: set[asyncio.Future[None]] = set()  # what waits for a pause to end
         self.open: dict[str, Request] = {}
+        self.pause = execution.store.requests.pauses().get(execution.record.key) if execution.resumed else None
+
+    async def while_paused(self, waiter: Scope) -> None:
+        while id := self.pause:
+            if id not in self.open:
+                self.open[id] = self._execution.store.requests.get(id)
+            self._held.add(future := engine.loop.create_future())
+            try:
+                await waiter.wait_for(future)
+            finally:
+                self._held.discard(future)
+                if not self._held or self.pause != id:
+                    self.open.pop(id, None)
+                self._execution.leave_waiting()
 
     async def answer_to(self, request: Request, waiter: Scope) -> Request:
         """Wait until the request is answered or has expired."""
@@ -49,6 +64,10 @@ class Questions:
         execution = self._execution
         return self.open.keys() - execution.store.requests.pending_ids(execution.record.key) if self.open else set()
 
-    def take_answers(self) -> None:
-        for id in self.decided():
+    def take_answers(self, pause: str | None) -> None:
+        if pause != self.pause:
+            self.pause = pause
+            for future in self._held:
+                resolve(future)
+        for id in self.decided() & self._futures.keys():
             resolve(self._futures[id])

@@ -6,7 +6,7 @@ import asyncio
 import concurrent.futures
 import sys
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, MutableMapping
 from contextvars import Token
 from types import TracebackType
 from typing import Any, Self
@@ -113,6 +113,11 @@ class Run:
         """What it waits for a person to answer."""
         return self.store.requests.pending(run=self.key)
 
+    @property
+    def context(self) -> MutableMapping[str, Any]:
+        """The JSON values that its cells and coding tasks share."""
+        return self.store.context(self.key, reveal=True)
+
     def __getitem__(self, name: str) -> NodeResult:
         """A node by name, or a step inside one by path, such as "briefs/0/Agent"."""
         if found := self.store.steps.get(self.key, name):
@@ -183,6 +188,13 @@ class Run:
             if record.owner is None:
                 self._close_unowned()
             time.sleep(0.005)
+        return self
+
+    def pause(self) -> Self:
+        """Start no new step until its request is answered with "continue". Running steps finish."""
+        if not self.store.requests.pause(self.key):
+            raise Conflict(f"Run {self.id} has ended, so it cannot be paused. It is {self.status}.")
+        engine.call(Site.of(self.store).look)
         return self
 
     def _close_unowned(self) -> None:

@@ -49,9 +49,9 @@ class Site:
             revision = self._store.revision()[0]
             if revision != self._others_revision or not only_for_others:
                 self._others_revision = revision
-                stopped = self._store.runs.asked_to_stop()
+                stopped, pauses = self._store.runs.asked_to_stop(), self._store.requests.pauses()
                 for key, execution in list(self.executions.items()):
-                    execution.stop() if key in stopped else execution.questions.take_answers()
+                    execution.stop() if key in stopped else execution.questions.take_answers(pauses.get(key))
             self.give_turns()
         except StoreError as error:
             self._abort_all(error)

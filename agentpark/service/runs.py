@@ -34,13 +34,43 @@ def stop_run(park: Park, id: str) -> Run:
     return get_run(park, id).stop()
 
 
+def pause_run(park: Park, id: str) -> Run:
+    """Start no new step until it is continued. Running steps finish."""
+    return get_run(park, id).pause()
+
+
+def is_paused(park: Park, id: str) -> bool:
+    return get_run(park, id).key in Store.of(park).requests.pauses()
+
+
+def continue_run(park: Park, id: str) -> Run:
+    """End a pause. A notebook's run that has no owner goes on in this process."""
+    if pause := Store.of(park).requests.pauses().get(get_run(park, id).key):
+        return answer_request(park, pause, "continue")
+    raise UsageError(f"Run {id} is not paused. `agentpark runs {id}` shows what it is doing.")
+
+
+def get_context(park: Park, id: str) -> dict[str, Any]:
+    """A run's shared context, with secrets masked."""
+    return dict(Store.of(park).context(get_run(park, id).key))
+
+
+def set_context(park: Park, id: str, key: str, value: object) -> None:
+    get_run(park, id).context[key] = value
+
+
 def resume_run(park: Park, id: str, *, edited: bool = False, set: Mapping[str, Any] | None = None) -> GraphRun:
     """Carry a notebook's run on in this process: from the source it began with or, if `edited`, from the file."""
     store = Store.of(park)
     record = store.runs.get(id)
     if not record.plan:
         raise UsageError(f"Run {id} belongs to a script. Run that script again, with Run(..., id={id!r}).")
-    return cast("GraphRun", _steerable(store, record)).resume(set=set, source=edited)
+    run = cast("GraphRun", _steerable(store, record))
+    if pause := store.requests.pauses().get(record.key):
+        Run.of(store, record).answer("continue", to=pause)
+        if run.record.owner and not (edited or set):
+            return run
+    return run.resume(set=set, source=edited)
 
 
 def pending_requests(park: Park) -> list[Request]:

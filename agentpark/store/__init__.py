@@ -5,10 +5,12 @@ from __future__ import annotations
 import atexit
 import os
 import threading
+from functools import partial
 
 from agentpark.core.park import Park
 from agentpark.store.allowances import Allowances
 from agentpark.store.access import Access
+from agentpark.store.coding import Coding
 from agentpark.store.database import Database
 from agentpark.store.events import Events
 from agentpark.store.memory import Memory
@@ -18,6 +20,7 @@ from agentpark.store.queue import Queue
 from agentpark.store.recall import Recall
 from agentpark.store.requests import Requests
 from agentpark.store.runs import Runs
+from agentpark.store.shared import SharedContext
 from agentpark.store.spending import Spending
 from agentpark.store.steps import Steps
 from agentpark.store.triggers import Triggers
@@ -45,6 +48,8 @@ class Store:
         self.spending = Spending(database)
         self.allowances = Allowances(database)
         self.access = Access(database)
+        self.coding = Coding(database, self.payloads, self._owners)
+        self.context = partial(SharedContext, database, self.payloads)
         self.write = database.write
         self.revision = database.revision
 

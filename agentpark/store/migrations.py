@@ -180,6 +180,32 @@ MIGRATIONS: tuple[str, ...] = (
         hash TEXT NOT NULL UNIQUE
     );
 
+    CREATE INDEX requests_pausing ON requests (run) WHERE status = 'pending' AND kind = 'pause';
+
+    CREATE TABLE run_context (
+        run INTEGER NOT NULL,
+        key TEXT NOT NULL,
+        value TEXT NOT NULL,
+        PRIMARY KEY (run, key)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE coding_tasks (
+        id TEXT NOT NULL PRIMARY KEY,
+        run INTEGER NOT NULL,
+        path TEXT NOT NULL,
+        status TEXT NOT NULL,
+        state TEXT NOT NULL,
+        UNIQUE (run, path)
+    );
+
+    CREATE TABLE coding_slots (
+        task TEXT NOT NULL PRIMARY KEY,
+        run INTEGER NOT NULL,
+        owner TEXT NOT NULL,
+        priority INTEGER NOT NULL,
+        held INTEGER NOT NULL
+    );
+
     CREATE TABLE pins (
         graph TEXT NOT NULL,
         conversation TEXT NOT NULL,

@@ -7,6 +7,7 @@ import time
 from dataclasses import astuple, dataclass, field
 from typing import Any, Literal
 
+from agentpark.core.contract import OWNER
 from agentpark.core.errors import Conflict, NotFound, UsageError
 from agentpark.core.message import Message
 from agentpark.store.database import Database, where
@@ -92,6 +93,22 @@ class Requests:
             (os.urandom(5).hex(), *place, *asked),
         )
         return self._select("WHERE run = ? AND path = ? AND requests.key = ?", place, reveal=True)[0]
+
+    def pause(self, run: int) -> bool:
+        """A pause is a request that all new steps of its run wait for. False if the run has ended."""
+
+        def record() -> bool:
+            is_on = bool(self._database.row("SELECT 1 FROM runs WHERE key = ? AND ended IS NULL", (run,)))
+            if is_on and run not in self.pauses():
+                place = (run, "", os.urandom(5).hex())
+                self.open(place, "pause", OWNER, "The run is paused. Continue it?", ("continue",), Message(), None)
+            return is_on
+
+        return self._database.write(record, sync=True)
+
+    def pauses(self) -> dict[int, str]:
+        """For each paused run, its request's id."""
+        return dict(self._database.rows("SELECT run, id FROM requests WHERE status = 'pending' AND kind = 'pause'"))
 
     def asker(self, run: int, key: str) -> str | None:
         """The path of the step that has made a request with this key, if any has."""

@@ -10,6 +10,7 @@ from typing import Any
 from agentpark.capabilities.approval import Gate, allows
 from agentpark.core.errors import AgentParkError
 from agentpark.core.message import Message, ToolCall
+from agentpark.core.safety import Safety
 from agentpark.engine.context import Context
 from agentpark.nodes._agent.settings import AgentSettings
 from agentpark.store.memory import MemoryKey
@@ -18,6 +19,7 @@ from agentpark.store.memory import MemoryKey
 async def admit(agent: Context[AgentSettings], gate: Gate, call: ToolCall, ctx: Context[Any]) -> str:
     """Say why the call may run, or raise what the model is to be told."""
     subject = gate.subject(agent, call.args) if gate.subject else ""
+    warnings = _enforce_safety(agent, gate, call)
     lasting, node = ctx.store.payloads.clean(f"{call.name}({subject})" if subject else call.name), _node_of(agent)
     if "asked" not in ctx.state:  # a request that is out gets its own answer
         if subject is None:
@@ -30,7 +32,7 @@ async def admit(agent: Context[AgentSettings], gate: Gate, call: ToolCall, ctx: 
     shown = ctx.store.payloads.clean(_in_full(call))
     always = f" Always lets this node {'use it on the same' if subject else 'use it with any'} {_noun(gate)}."
     answer = await ctx.ask(
-        f"Run {call.name} with these arguments?{always if node else ''}",
+        " ".join([*warnings, f"Run {call.name} with these arguments?{always if node else ''}"]),
         kind="approval",
         choices=("approve", "always", "reject") if node else ("approve", "reject"),
         message=Message.of(shown),
@@ -43,6 +45,15 @@ async def admit(agent: Context[AgentSettings], gate: Gate, call: ToolCall, ctx: 
     if node and answer.choice == "always":
         ctx.store.allowances.add(node, lasting)
     return "The owner approved."
+
+
+def _enforce_safety(agent: Context[AgentSettings], gate: Gate, call: ToolCall) -> list[str]:
+    given = {name: value for name, value in call.args.items() if isinstance(value, str)}
+    files = [(given["path"], given.get("content") or given.get("new", ""))] if "path" in given else []
+    warnings = Safety(agent.park).enforce(command=given.get("command", "") if gate.is_command else "", files=files)
+    for warning in warnings:
+        agent.notice(warning)
+    return warnings
 
 
 def _noun(gate: Gate) -> str:
