@@ -28,6 +28,7 @@ from agentpark.engine.node import Node
 from agentpark.engine.port import Port
 from agentpark.engine.run import Run
 from agentpark.engine.scope import ambient_drivers
+from agentpark.engine.shared import run_context
 from agentpark.nodes._registry import BUILT_IN, catalog, node_type
 from agentpark.store.events import RunEvent
 
@@ -37,12 +38,13 @@ if TYPE_CHECKING:
     from agentpark.notebook.graph import Graph, GraphRun, open_run
 
 __all__ = [
-    "Agent", "AgentParkError", "Append", "Approval", "Ask", "Clock", "Conflict", "ConsoleCommand", "Context", "Data",
-    "Echo", "Event", "Graph", "GraphRun", "ImageGeneration", "InputOutputTest", "Loop", "Map", "Message", "Meta",
-    "ModelGeneration", "ModelTextureGeneration", "MultiInput", "Node", "NodeFailed", "NotFound", "OnEvent", "Park",
-    "Port", "Ports", "ProviderError", "Resource", "Response", "Run", "RunEvent", "SaveFile", "Settings", "Skipped",
-    "Stopped", "StoreError", "Subgraph", "Switch", "Text", "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError",
-    "VideoChangePerson", "VideoGeneration", "Webhook", "catalog", "needs_approval", "node", "node_type", "open_run",
+    "Agent", "AgentParkError", "Append", "Approval", "Ask", "Clock", "CodingTask", "Conflict", "ConsoleCommand",
+    "Context", "Data", "Echo", "Event", "Graph", "GraphRun", "ImageGeneration", "InputOutputTest", "Loop", "Map",
+    "MergeBranch", "Message", "Meta", "ModelGeneration", "ModelTextureGeneration", "MultiInput", "Node", "NodeFailed",
+    "NotFound", "OnEvent", "Park", "Port", "Ports", "ProviderError", "Resource", "Response", "Run", "RunEvent",
+    "SaveFile", "Settings", "Skipped", "Stopped", "StoreError", "Subgraph", "Switch", "Text", "TimerTrigger",
+    "ToolCall", "Trigger", "Usage", "UsageError", "VideoChangePerson", "VideoGeneration", "Webhook", "catalog",
+    "needs_approval", "node", "node_type", "open_run", "run_context",
 ]  # fmt: skip
 
 _LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")

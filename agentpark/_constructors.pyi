@@ -3,6 +3,7 @@
 # fmt: off
 from agentpark.engine.port import Port
 from agentpark.nodes._agent import Agent as _Agent
+from agentpark.nodes._coding import CodingTask as _CodingTask, MergeBranch as _MergeBranch
 from agentpark.nodes._console import ConsoleCommand as _ConsoleCommand
 from agentpark.nodes._generation import ImageGeneration as _ImageGeneration, ModelGeneration as _ModelGeneration, ModelTextureGeneration as _ModelTextureGeneration, VideoChangePerson as _VideoChangePerson, VideoGeneration as _VideoGeneration
 from agentpark.nodes._people import Approval as _Approval, Ask as _Ask
@@ -19,7 +20,7 @@ from pathlib import Path
 from pydantic.main import BaseModel
 from typing import Any, Literal
 
-__all__ = ['Agent', 'Append', 'Approval', 'Ask', 'Clock', 'ConsoleCommand', 'Echo', 'Event', 'ImageGeneration', 'InputOutputTest', 'Loop', 'Map', 'ModelGeneration', 'ModelTextureGeneration', 'MultiInput', 'OnEvent', 'Response', 'SaveFile', 'Subgraph', 'Switch', 'TimerTrigger', 'Trigger', 'VideoChangePerson', 'VideoGeneration', 'Webhook']
+__all__ = ['Agent', 'Append', 'Approval', 'Ask', 'Clock', 'CodingTask', 'ConsoleCommand', 'Echo', 'Event', 'ImageGeneration', 'InputOutputTest', 'Loop', 'Map', 'MergeBranch', 'ModelGeneration', 'ModelTextureGeneration', 'MultiInput', 'OnEvent', 'Response', 'SaveFile', 'Subgraph', 'Switch', 'TimerTrigger', 'Trigger', 'VideoChangePerson', 'VideoGeneration', 'Webhook']
 
 class Agent(_Agent):
     """Asks a model, runs the tools that it calls, and gives its answer. It remembers each conversation.
@@ -208,6 +209,67 @@ class Clock(_Clock):
         cron: str | None | Port = ...,
         count: int | None | Port = ...,
         overlap: Literal['skip', 'queue', 'allow'] | Port = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class CodingTask(_CodingTask):
+    """Has a coding agent work on a branch of its own, which starts from the commits of the tasks that feed it.
+
+    Its text is the agent's summary. Its data has `task`, `summary`, `branch`, `commit`, `worktree`, `diff` and `cost`.
+
+    Args:
+        budget: What it may spend before it asks you: dollars, or text such as '200k tokens'.
+        agent: The CLI that does the work.
+        command: Another CLI, in place of `agent`. It may hold {prompt}, {prompt_file} and {model}.
+        prompt: What to do. The inputs are added to it.
+        role: Who the agent is to be, such as 'a strict reviewer'.
+        model: The model; the CLI's own choice if unset.
+        repo: The git repository; that of the tasks upstream if unset.
+        base: The branch or commit that a first task starts from; HEAD if unset.
+        follows: The id of an earlier task to carry on, in its session and worktree.
+        attachments: Files for the agent to read. They are not committed.
+        check: A command that has to pass in the worktree, such as 'pytest -q'.
+        repairs: How often a failed check goes back to the agent.
+        approval: With manual, it asks you before it starts.
+        review: Show you the diff, and ask, before anything downstream starts.
+        allow: Commands that need no approval, such as 'npm test *'.
+        priority: Higher goes first when the pool is full.
+        env: Further variables to pass on, from the environment or the park's .env.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one turn or check may take, without waits; 1800 if unset.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        *inputs: object,
+        budget: float | str | None | Port = ...,
+        agent: Literal['claude', 'codex', 'gemini'] | Port = ...,
+        command: str | Sequence[str | Port] | None | Port = ...,
+        prompt: str | Port = ...,
+        role: str | Port = ...,
+        model: str | None | Port = ...,
+        repo: Path | str | None | Port = ...,
+        base: str | None | Port = ...,
+        follows: str | None | Port = ...,
+        attachments: Sequence[Path | str | Port] | Port = ...,
+        check: str | None | Port = ...,
+        repairs: int | Port = ...,
+        approval: Literal['auto', 'manual'] | Port = ...,
+        review: bool | Port = ...,
+        allow: Sequence[str | Port] | Port = ...,
+        priority: int | Port = ...,
+        env: Sequence[str | Port] | Port = ...,
         retries: int | Port = ...,
         timeout: float | None | Port = ...,
         working_path: Path | str | None | Port = ...,
@@ -442,6 +504,33 @@ class Map(_Map):
         items: object = ...,
         body: Callable[..., Any] | Port,
         concurrency: int | Port = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class MergeBranch(_MergeBranch):
+    """Merges the commits of the coding tasks that feed it into a branch. Uncommitted work is left as it is.
+
+    Args:
+        into: The branch; the one that the first task began on if unset.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        *inputs: object,
+        into: str | None | Port = ...,
         retries: int | Port = ...,
         timeout: float | None | Port = ...,
         working_path: Path | str | None | Port = ...,

@@ -17,11 +17,11 @@ from tests.notebooks import notebook_source
 ROOT = Path(__file__).parents[1]
 ASSETS = [folder for folder in FOLDERS if folder != "memories"]
 EXPORTS = """
-    Agent AgentParkError Append Approval Ask Clock Conflict ConsoleCommand Context Data Echo Event Graph GraphRun
-    ImageGeneration InputOutputTest Loop Map Message Meta ModelGeneration ModelTextureGeneration MultiInput Node
-    NodeFailed NotFound OnEvent Park Port Ports ProviderError Resource Response Run RunEvent SaveFile Settings Skipped
-    Stopped StoreError Subgraph Switch Text TimerTrigger ToolCall Trigger Usage UsageError VideoChangePerson
-    VideoGeneration Webhook catalog node node_type open_run
+    Agent AgentParkError Append Approval Ask Clock CodingTask Conflict ConsoleCommand Context Data Echo Event Graph
+    GraphRun ImageGeneration InputOutputTest Loop Map MergeBranch Message Meta ModelGeneration ModelTextureGeneration
+    MultiInput Node NodeFailed NotFound OnEvent Park Port Ports ProviderError Resource Response Run RunEvent SaveFile
+    Settings Skipped Stopped StoreError Subgraph Switch Text TimerTrigger ToolCall Trigger Usage UsageError
+    VideoChangePerson VideoGeneration Webhook catalog needs_approval node node_type open_run run_context
 """
 
 

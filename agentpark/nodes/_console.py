@@ -55,7 +55,7 @@ class ConsoleCommand(Node):
 
     async def run(self, ctx: Context[Settings]) -> Ports:
         settings = ctx.settings
-        command = _command(ctx.input.text if settings.command is None else settings.command, settings.shell)
+        command = command_of(ctx.input.text if settings.command is None else settings.command, settings.shell)
         with (
             _stdin(Message() if settings.command is None else ctx.input, settings.encoding) as stdin,
             Capture(ctx, "text", settings.encoding) as out,
@@ -69,7 +69,7 @@ class ConsoleCommand(Node):
         return Ports(out.text, stdout=out.text, stderr=err.text, returncode=code)
 
 
-def _command(given: str | list[str], shell: bool) -> str | list[str]:
+def command_of(given: str | list[str], shell: bool) -> str | list[str]:
     if not "".join(given).strip():
         raise UsageError("The command is empty. Give `command=`, or the command as the input.")
     if shell or isinstance(given, list):

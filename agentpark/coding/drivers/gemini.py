@@ -1,0 +1,82 @@
+"""Gemini CLI, through the Agent Client Protocol."""
+
+from __future__ import annotations
+
+from agentpark.coding.drivers.turn import LoggedOut, ToolUse, Turn, failure
+from agentpark.coding.wire import Hangup, Json, RpcError, connect, program
+from agentpark.core.errors import AgentParkError
+
+_NO_LOGIN_EXIT = 41
+
+
+async def run(turn: Turn) -> str:
+    try:
+        return await _converse(turn)
+    except RpcError as error:
+        is_login = error.code == -32000 or "API key not valid" in str(error)
+        raise failure(str(error), 401 if is_login else error.code) from None
+    except Hangup as error:
+        raise (LoggedOut(str(error)) if error.code == _NO_LOGIN_EXIT else error) from None
+
+
+async def _converse(turn: Turn) -> str:
+    command = [program("gemini", turn.env, "Install it: npm install -g @google/gemini-cli")]
+    command += [
+        "--acp",
+        "--skip-trust",
+        "--approval-mode=auto_edit",
+        *([f"--model={turn.model}"] if turn.model else []),
+    ]
+    listener, place = _Listener(turn), {"cwd": str(turn.folder), "mcpServers": []}
+    # Else it starts itself a second time, only to raise Node's memory limit.
+    async with connect(command, turn.folder, {"GEMINI_CLI_NO_RELAUNCH": "true"} | turn.env) as wire:
+        await wire.call("initialize", {"protocolVersion": 1, "clientCapabilities": {}}, _ignore)
+        if session := turn.session:
+            await wire.call("session/load", place | {"sessionId": session}, _ignore)  # it replays the old messages
+        else:
+            session = (await wire.call("session/new", place, _ignore))["sessionId"]
+        turn.host.began(session)
+        prompt = [{"type": "text", "text": turn.prompt}]
+        result = await wire.call("session/prompt", {"sessionId": session, "prompt": prompt}, listener)
+        if usage := result.get("usage"):
+            turn.host.spent(usage.get("inputTokens", 0), usage.get("outputTokens", 0), None)
+    if result.get("stopReason") != "end_turn":
+        raise AgentParkError(f"It stopped early: {result.get('stopReason')}.")
+    return "".join(listener.said)
+
+
+async def _ignore(method: str, params: Json) -> None:
+    return None
+
+
+class _Listener:
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self.said: list[str] = []  # since its last tool call
+
+    async def __call__(self, method: str, params: Json) -> Json | None:
+        log = self._turn.log
+        match params.get("update"):
+            case {"sessionUpdate": "agent_message_chunk", "content": {"text": text}}:
+                self.said.append(text)
+                log.add(text)
+            case {"sessionUpdate": "user_message_chunk"}:  # the replay may outlast the reply to session/load
+                self.said.clear()
+            case {"sessionUpdate": "tool_call"} as call:
+                self.said.clear()
+                log.line(f"> {call.get('title', '')}")
+            case {"sessionUpdate": "tool_call_update", "status": "failed"} as call:
+                log.line(f"! {' '.join(one.get('content', {}).get('text', '') for one in call.get('content') or ())}")
+        return await self._decide(params) if method == "session/request_permission" else None
+
+    async def _decide(self, params: Json) -> Json:
+        call = params["toolCall"]
+        title, is_command = call.get("title", ""), call.get("kind") == "execute"
+        self.said.clear()
+        self._turn.log.line(f"> {title}")
+        paths = tuple(place["path"] for place in call.get("locations") or ())
+        edits = [f"{one['path']}\n{one['newText']}" for one in call.get("content") or () if "newText" in one]
+        use = ToolUse("a command" if is_command else "a tool", "\n".join([title, *edits]), title * is_command, paths)
+        kind = "reject_once" if await self._turn.host.refusal(use) else "allow_once"
+        option = next((option["optionId"] for option in params["options"] if option["kind"] == kind), None)
+        return {"outcome": {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}}

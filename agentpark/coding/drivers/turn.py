@@ -1,0 +1,65 @@
+"""What a driver is given, and the ways in which a turn can be cut short."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from agentpark.coding.log import Log
+from agentpark.core.errors import AgentParkError
+
+
+class RateLimited(AgentParkError):
+    def __init__(self, message: str, until: float | None = None) -> None:
+        super().__init__(message)
+        self.until = until
+
+
+class LoggedOut(AgentParkError):
+    """The CLI has no login that its service accepts."""
+
+
+def failure(message: str, status: object, until: float | None = None) -> AgentParkError:
+    """The error for an HTTP status."""
+    if status == 429:
+        return RateLimited(message, until)
+    return LoggedOut(message) if status == 401 else AgentParkError(message)
+
+
+class ToolUse(NamedTuple):
+    name: str
+    detail: str = ""  # all that a person needs to judge it
+    command: str = ""
+    paths: tuple[str, ...] = ()
+    is_edit: bool = False
+
+
+class Host(Protocol):
+    """The task, as a driver sees it."""
+
+    def began(self, session: str) -> None: ...
+
+    def spent(self, input_tokens: int, output_tokens: int, cost: float | None) -> None: ...
+
+    def growth(self, index: int, total: float) -> float:
+        """How much a figure has grown that the CLI reports for the whole session."""
+
+    def refused(self, what: str) -> None: ...
+
+    async def refusal(self, use: ToolUse) -> str | None:
+        """Why the tool may not run; None if it may."""
+
+    async def answer(self, question: str, options: list[str]) -> str: ...
+
+
+@dataclass(frozen=True)
+class Turn:
+    host: Host
+    log: Log
+    prompt: str
+    session: str
+    folder: Path
+    env: dict[str, str]
+    model: str | None
+    command: str | list[str] | None
