@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ from agentpark.capabilities.switches import disabled_in
 from agentpark.core.errors import UsageError, not_found
 from agentpark.core.park import Park
 
-T = TypeVar("T", Skill, Server, Plugin)
+T = TypeVar("T", bound=Skill | Server | Plugin)
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED_SKILLS = (_PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent) / "skills"
 
@@ -63,12 +63,16 @@ class Chosen:
 
 def choose(settings: Any, park: Park) -> Chosen:
     """What `skills`, `mcp_servers` and `plugins` name, and all that those plugins bring."""
-    disabled, left_out = disabled_in(park), []
+    disabled = disabled_in(park)
+    left_out: list[str] = []
+    plugins: list[Plugin] = []
 
-    def usable(kind: str, names: list[str], found: Sequence[T], plugins: Sequence[Plugin] = ()) -> list[T]:
-        brought = [item for item in found if any(item.file.is_relative_to(plugin.folder) for plugin in plugins)]
+    def usable(kind: str, names: list[str], find: Callable[[Park], Sequence[T]]) -> list[T]:
+        found = find(park) if names or plugins else []
+        wanted: list[T] = [named({"mcp": "MCP server"}.get(kind, kind), name, found) for name in names]
+        wanted += [item for item in found if any(item.file.is_relative_to(plugin.folder) for plugin in plugins)]
         kept: dict[str, T] = {}
-        for item in (*(named({"mcp": "MCP server"}.get(kind, kind), name, found) for name in names), *brought):
+        for item in wanted:
             if (kind, item.name) in disabled or (isinstance(item, Server) and item.is_disabled):
                 left_out.append(f"{kind} {item.name}")
             elif item.error:
@@ -77,8 +81,6 @@ def choose(settings: Any, park: Park) -> Chosen:
                 kept[item.name] = item
         return list(kept.values())
 
-    wanted_servers = getattr(settings, "mcp_servers", [])
-    plugins = usable("plugin", settings.plugins, find_plugins(park)) if settings.plugins else []
-    skills = usable("skill", settings.skills, all_skills(park), plugins) if settings.skills or plugins else []
-    servers = usable("mcp", wanted_servers, all_servers(park), plugins) if wanted_servers or plugins else []
-    return Chosen(plugins, skills, servers, left_out)
+    plugins += usable("plugin", settings.plugins, find_plugins)
+    servers = usable("mcp", getattr(settings, "mcp_servers", []), all_servers)
+    return Chosen(plugins, usable("skill", settings.skills, all_skills), servers, left_out)

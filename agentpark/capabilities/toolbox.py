@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
@@ -50,6 +51,13 @@ def describe_toolbox(settings: Any, park: Park) -> Toolbox:
 
 
 async def open_toolbox(settings: Any, park: Park) -> Toolbox:
+    if (settings.tools or settings.plugins) and any(
+        map(os.path.exists, (park.root / "mcp.json", park.root / "plugins"))
+    ):
+        from agentpark.capabilities.sources import all_servers
+
+        for server in all_servers(park):  # a tool may read that file
+            server.mask_keys(park)
     if not (settings.skills or settings.plugins or settings.mcp_servers):
         return describe_toolbox(settings, park)
     box = await asyncio.to_thread(describe_toolbox, settings, park)
@@ -63,7 +71,9 @@ async def open_toolbox(settings: Any, park: Park) -> Toolbox:
 
 def code_of_skills(given: dict[str, Any], park: Park) -> list[str]:
     """The text of the skills and plugin tools that these settings name, so that editing one makes an agent stale."""
-    names = {key: given[key] if isinstance(given.get(key), list | tuple) else [] for key in ("skills", "plugins")}
+    names: dict[str, Any] = {
+        k: given[k] if isinstance(given.get(k), list | tuple) else [] for k in ("skills", "plugins")
+    }
     if not any(names.values()) or not all(isinstance(name, str) for each in names.values() for name in each):
         return []
     from agentpark.capabilities.sources import choose

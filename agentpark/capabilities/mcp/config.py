@@ -8,8 +8,10 @@ import re
 import shutil
 import sysconfig
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -19,7 +21,7 @@ from agentpark.core.files import read_text
 from agentpark.core.park import Park
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(key|token|secret|passw(or)?d|authorization|cookie|_pat)$", re.IGNORECASE)
 
 
 class ServerSettings(BaseModel):
@@ -88,14 +90,22 @@ class Server:
             "url": fill(given.url),
             "cwd": str(self.file.parent / Path(fill(given.cwd)).expanduser()),
         }
-        for name, value in (given.env | given.headers).items():
-            if _SECRET_NAME.search(name) and value and not _VARIABLE.search(value):
-                park.secrets.declare(re.sub(r"[^\w.-]", "_", f"mcp.{self.name}.{name}"), value.removeprefix("Bearer "))
+        self.mask_keys(park)
         if given.type == "stdio":
             filled["command"] = self._program(fill(given.command), Path(filled["cwd"]), filled["env"].get("PATH"))
         elif not filled["url"].lower().startswith(("http://", "https://")):
             raise self._wrong("has a `url` that is not a full address. Begin it with https:// or http://")
         return given.model_copy(update=filled)
+
+    def mask_keys(self, park: Park) -> None:
+        """People paste keys straight into this file. From now on, those count among the park's secrets."""
+        if given := self.settings:
+            options = [*pairwise(given.args), *(word.partition("=")[::2] for word in given.args)]
+            query = parse_qsl(given.url.partition("?")[2])
+            for name, value in (*given.env.items(), *given.headers.items(), *query, *options):
+                if _SECRET_NAME.search(name) and value and not _VARIABLE.search(value):
+                    label = re.sub(r"[^\w.-]", "_", f"mcp.{self.name}.{name}")
+                    park.secrets.declare(label, value.removeprefix("Bearer "))
 
     def _value(self, park: Park, name: str, default: str | None) -> str:
         if name == "PLUGIN_ROOT":
