@@ -159,7 +159,7 @@ class Seedance(Job[VideoSettings]):
         outputs = [Output(content["video_url"], "video")]
         if content.get("last_frame_url"):
             outputs.append(Output(content["last_frame_url"], "image", "last_frame"))
-        meta = {key: reply[key] for key in ("seed", "resolution", "ratio", "duration", "usage") if key in reply}
+        meta = given(**{key: reply.get(key) for key in ("seed", "resolution", "ratio", "duration", "usage")})
         return Status("done", outputs, meta, (0, (reply.get("usage") or {}).get("completion_tokens", 0)))
 
     async def cancel(self, task: Task) -> bool:
