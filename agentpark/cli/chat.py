@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
@@ -89,10 +90,20 @@ def _talk(park: Park, debug: bool) -> bool:
 @contextmanager
 def _sidecar(park: Park) -> Iterator[None]:
     """In a session of its own, so that Ctrl-C in the chat does not reach it. What it prints is shown."""
+    from agentpark.sidecar.network import running_sidecar
+
+    if running := running_sidecar(park):
+        say(f"AgentPark is already at {running['url']}")
+        yield
+        return
     words = [sys.executable, "-P", "-m", "agentpark", "--park", str(park.root), "serve", "--no-browser"]
     child = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=sys.stderr, **OWN_SESSION)
     reaper.note(child.pid, "running")
     try:
+        while not running_sidecar(park):
+            if child.poll() is not None:
+                raise AgentParkError("The server did not start. Mend what it says above, or leave out --serve.")
+            time.sleep(0.05)
         yield
     finally:
         child.terminate()

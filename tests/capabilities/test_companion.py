@@ -1,5 +1,6 @@
 import io
 import os
+import subprocess
 import sys
 import threading
 
@@ -12,7 +13,7 @@ from agentpark.cli.markdown import MarkdownStream
 from agentpark.service.companion import tell_companion
 from agentpark.testing import Call, Say
 from tests.capabilities.helpers import write
-from tests.cli.commands import COMMAND, until
+from tests.cli.commands import COMMAND, cli, start, until
 from tests.notebooks import notebook_source, write_graph
 
 SHOUT = notebook_source("text = Trigger('a')", "loud = Append(text, text='!')")
@@ -71,8 +72,8 @@ def test_streamed_markdown_is_printed_once_and_carries_no_escape_codes(monkeypat
     text = f"# Top\n\n**bold** <tag> \x1b]0;a\x07 <http://a/%1b%5d0;b%07> &#x202e;\n\n```\n{lines}```\n\nEnd"
     out = io.StringIO()
     stream = MarkdownStream(Console(file=out, force_terminal=True, width=60, height=10))
-    for start in range(0, len(text), 5):
-        stream.put(text[start : start + 5], start)
+    for at in range(0, len(text), 5):
+        stream.put(text[at : at + 5], at)
         stream.draw()
     stream.finish()
     screen = pyte.Screen(60, 80)
@@ -87,8 +88,8 @@ def test_a_whole_talk_in_a_terminal(park, scripted):
     import pexpect
 
     held = threading.Event()
-    save, start = Call("write_graph", {"graph": "shout", "source": SHOUT}), Call("run_graph", {"graph": "shout"})
-    model = scripted(["**Hello** Ada", Say("Once upon a time, far away", gate=held), save, start, "Ran", "A", "B"])
+    save, run = Call("write_graph", {"graph": "shout", "source": SHOUT}), Call("run_graph", {"graph": "shout"})
+    model = scripted(["**Hello** Ada", Say("Once upon a time, far away", gate=held), save, run, "Ran", "A", "B"])
     env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
     chat = pexpect.spawn(
         COMMAND[0], [*COMMAND[1:], "chat"], env=env, encoding="utf-8", timeout=60, dimensions=(40, 100)
@@ -125,3 +126,25 @@ def test_a_whole_talk_in_a_terminal(park, scripted):
         chat.close(force=True)
     assert model.requests[0].text == "I am Ada" and model.requests[4].tool_results == ["a!"]
     assert "I am Ada" in str(model.requests[5].messages) and len(model.requests[6].messages) == 2
+
+
+def test_another_process_carries_a_turn_through_the_approval_of_a_graph_that_it_runs(park, scripted):
+    write_graph("text = Trigger('a')", "check = Approval(text)", "loud = Append(check.approved, text='!')")
+    model = scripted([Call("run_graph", {"graph": "flow", "input": "go"}), "Ran."])
+    run = tell_companion(park, "Run it").wait()
+    assert run.answer("approve").wait().requests[0].message.text == "go"
+    until(lambda: run.record.owner is None)
+    assert cli("answer", run.id, "approve").stdout == "Ran.\n"
+    assert model.requests[1].tool_results == ["go!"]
+
+
+def test_the_server_runs_for_as_long_as_the_chat(park):
+    import httpx
+
+    from agentpark.sidecar.network import running_sidecar
+
+    with start("chat", "--serve", stdin=subprocess.PIPE) as chat:
+        url = until(lambda: running_sidecar(park))["url"]
+        assert httpx.get(f"{url.rstrip('/')}/health", trust_env=False, timeout=30).status_code == 200
+        chat.communicate(b"/exit\n", timeout=60)
+    assert chat.returncode == 0 and not running_sidecar(park)
