@@ -4,9 +4,9 @@ import pytest
 
 from agentpark import Graph, UsageError
 from tests.flows import as_notebook, graph_of, marks, results, touch
+from tests.notebooks import write_graph
 
 HEAD = "import marimo\n\napp = marimo.App()\n\nwith app.setup:\n    from agentpark import Echo, node\n\n"
-from tests.notebooks import write_graph
 
 
 def load(park, cells, **saved_as):
