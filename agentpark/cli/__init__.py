@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from agentpark.cli import capabilities, chat, inspect, memory, notebooks, parks, providers, runs, triggers, usage
+from agentpark.cli import capabilities, chat, inspect, memory, notebooks, parks, providers, runs, serve, triggers, usage
 from agentpark.cli.options import take_park, using_park
 from agentpark.cli.signals import Interrupted, raise_interrupted, stop_signals
 from agentpark.cli.terminal import say, use_utf8_in_pipes
 from agentpark.core.errors import AgentParkError, UsageError
 
 # Each module has a `commands` app, and imports what is slow to load inside its commands.
-GROUPS = (parks, notebooks, runs, triggers, inspect, providers, memory, usage, capabilities, chat)
+GROUPS = (serve, parks, notebooks, runs, triggers, inspect, providers, memory, usage, capabilities, chat)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         park, words = take_park(sys.argv[1:] if argv is None else argv)
         with using_park(park), stop_signals(raise_interrupted):
-            _app()(words or ["--help"], prog_name="agentpark")
+            _app()(words or ["serve"], prog_name="agentpark")
     except SystemExit as end:
         return int(end.code or 0)
     except Interrupted as interrupted:

@@ -57,6 +57,10 @@ class Memory:
     def last_id(self, key: MemoryKey) -> int:
         return int(self._database.row(f"SELECT coalesce(max(id), 0) FROM memory WHERE {_OF_NODE}", key)[0])
 
+    def extent(self, key: MemoryKey) -> tuple[int, int | None]:
+        """Changes whenever a message is added or deleted."""
+        return tuple(self._database.row(f"SELECT count(*), max(id) FROM memory WHERE {_OF_NODE}", key))
+
     def save_turn(
         self, key: MemoryKey, run: int, path: str, turn: Sequence[tuple[str, Message]], *, replaces: int | None = None
     ) -> None:

@@ -125,6 +125,10 @@ class Requests:
         found = self._select(f"{clause} AND requests.status = 'pending' ORDER BY requests.created", values)
         return [request for request in found if request.status == "pending"]
 
+    def all_pending_ids(self) -> list[str]:
+        sql = "SELECT id FROM requests WHERE status = 'pending' AND (expires IS NULL OR expires > ?) ORDER BY created"
+        return [id for (id,) in self._database.rows(sql, (time.time(),))]
+
     def pending_ids(self, run: int) -> set[str]:
         sql = "SELECT id FROM requests WHERE run = ? AND status = 'pending' AND (expires IS NULL OR expires > ?)"
         return {id for (id,) in self._database.rows(sql, (run, time.time()))}

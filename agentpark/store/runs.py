@@ -170,6 +170,13 @@ class Runs:
         clause, values = where([("graph = ?", graph), ("conversation = ?", conversation)])
         return self._select(f"INDEXED BY runs_unfinished {clause} AND ended IS NULL ORDER BY key", values)
 
+    def activity(self) -> dict[str, RunState]:
+        """Each graph that has work under way: `running` if any run is, else `waiting`, else `queued`."""
+        sql = """SELECT DISTINCT graph, status FROM runs INDEXED BY runs_unfinished
+                 WHERE ended IS NULL AND status IN ('queued', 'waiting', 'running')
+                 ORDER BY status = 'running', status = 'waiting'"""
+        return dict(self._database.rows(sql))
+
     def _select(self, clause: str, values: list[Any]) -> list[RunRecord]:
         return [self._record(row) for row in self._database.rows(f"SELECT {_COLUMNS} FROM runs {clause}", values)]
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import base64
 from typing import TYPE_CHECKING, Any
 
 from agentpark.core.errors import UsageError
-from agentpark.core.files import write_atomically
-from agentpark.core.message import Message, Resource, Text
+from agentpark.core.message import Message
 from agentpark.engine.arguments import is_plain
 from agentpark.notebook.elements import split_off_passwords
 from agentpark.notebook.graph import GraphRun
+from agentpark.notebook.live.bar import offered_for
 from agentpark.notebook.live.live_node import PENDING, LiveNode
 from agentpark.notebook.marimo_internals import UIElement, frontend_value
 from agentpark.notebook.plan import Plan
-from agentpark.notebook.uploads import place_for_upload
+from agentpark.notebook.uploads import message_from_card
 from agentpark.store.memory import MemoryKey
 from agentpark.store.requests import Request
 from agentpark.store.runs import RunRecord
@@ -22,7 +21,6 @@ from agentpark.store.runs import RunRecord
 if TYPE_CHECKING:
     from agentpark.notebook.live.session import Session
 
-LARGEST_MESSAGE = 100_000_000  # characters of text and encoded files
 MOST_RUNS_OF_A_VISITOR = 10  # under way at once
 
 
@@ -42,13 +40,9 @@ class Actions:
 
     def offered_on_bar(self) -> list[str]:
         run, nodes = self.run_in_view(), list(self._session.board.nodes())
-        offered = [] if self._follower.is_busy else ["run"]
-        if any(run.status != "interrupted" for run in self._follower.unfinished):
-            offered.append("stop")
+        offered = offered_for(self._follower, run)
         if "run" in offered and any(node.status == "stale" for node in nodes):
-            offered.append("run_stale")
-        if run and run.status in ("failed", "cancelled", "interrupted"):
-            offered.append("continue")
+            offered.insert(len(offered) - ("continue" in offered), "run_stale")
         return offered
 
     def offered_on(self, node: LiveNode) -> list[str]:
@@ -84,7 +78,7 @@ class Actions:
         elif action == "pick":
             self._pick(message.get("run"))
         elif node and action == "send" and self.compose_for(node):
-            self._run_graph(node.path, self._message_from(message))
+            self._run_graph(node.path, message_from_card(self._session.store.park, message))
         elif node and action in self.offered_on(node):
             self._on_node(str(action), node)
         elif name is None and action in self.offered_on_bar():
@@ -199,14 +193,3 @@ class Actions:
         return Plan(
             notebook, start, page_values=values, passwords=passwords, reuse=dict(self._follower.pins), only=only
         )
-
-    def _message_from(self, message: dict[str, Any]) -> Message | None:
-        text, files = str(message.get("text") or ""), message.get("files") or []
-        if len(text) + sum(len(file["data"]) for file in files) > LARGEST_MESSAGE:
-            raise UsageError("That message is too large. Send at most 70 MB at once.")
-        parts: list[Text | Resource] = [Text(text)] if text else []
-        for file in files:
-            path = place_for_upload(self._session.store.park, str(file["name"]))
-            write_atomically(path, base64.b64decode(file["data"]))
-            parts.append(Resource.of(path))
-        return Message(*parts) if parts else None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from agentpark.core.errors import AgentParkError
 from agentpark.notebook import web
+from agentpark.notebook.live.bar import bar_of
 from agentpark.notebook.live.live_node import PENDING, LiveNode
 from agentpark.notebook.live.marimo_kernel import Widget
 from agentpark.notebook.live.visitors import COOKIE
@@ -144,22 +145,16 @@ class Cards:
         names = list(dict.fromkeys([*outline.nodes, *live]))
         hidden = {name: self._hidden_card(name, live.get(name), run) for name in names if name not in visible}
         working = any(node.status == "running" for node in live.values())
-        return {
-            "graph": follower.graph,
-            "state": "running" if working else run.status if run else "idle",
-            "run": run and run.id,
-            "usage": run and session.store.steps.usage(run.key).to_json(),
-            "error": run and run.error and (run.error.message if session.kernel.is_app else str(run.error)),
+        return bar_of(follower, outline, run, show_code=not session.kernel.is_app) | {
+            **({"state": "running"} if working else {}),
             "nodes": [
                 {key: hidden[name][key] for key in ("name", "type", "state")} | {"hidden": True}
                 if name in hidden
                 else {"name": name, "type": type(live[name].node).__name__, "state": live[name].status}
                 for name in names
             ],
-            "edges": [{"source": edge.source, "target": edge.target, "port": edge.port} for edge in outline.edges],
             "stale": sum(node.status == "stale" for node in live.values()),
             "requests": self._requests(),
-            "runs": [{"id": past.id, "status": past.status, "created": past.created} for past in follower.listed],
             "picked": session.judge.picked and follower.run(session.judge.picked).id,
             "actions": session.actions.offered_on_bar(),
             "cards": [card for card in hidden.values() if card["state"] != "idle"][:MOST_HIDDEN_CARDS],

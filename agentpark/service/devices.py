@@ -1,0 +1,55 @@
+"""The owner's token, and the browsers that have logged in with it or with a one-time code."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import time
+from contextlib import suppress
+
+from agentpark.core.errors import NotFound, UsageError
+from agentpark.core.files import draft_of, read_text
+from agentpark.core.park import Park
+from agentpark.store import Store
+from agentpark.store.access import Device
+
+TOKEN_VARIABLE = "AGENTPARK_TOKEN"
+CODE_SECONDS = 600
+
+
+def owner_token(park: Park) -> str:
+    """AGENTPARK_TOKEN, else the one in memories/token, which is made on first use."""
+    if given := (park.secrets.get(TOKEN_VARIABLE) or "").strip():
+        return given
+    file = park.memories / "token"
+    if not file.exists():
+        with draft_of(file, b"") as draft, suppress(FileExistsError):
+            draft.chmod(0o600)
+            draft.write_text(secrets.token_urlsafe(32))
+            os.link(draft, file)
+    if not (token := read_text(file).strip()):
+        raise UsageError(f"{file} is empty. Delete it, and a new token is made.")
+    park.secrets.declare(TOKEN_VARIABLE, token)
+    return token
+
+
+def pairing_link(park: Park, address: str) -> str:
+    """A link that logs one browser in. The code is in the fragment, which no server or proxy logs."""
+    code = secrets.token_urlsafe(16)
+    Store.of(park).access.add_code(code, time.time() + CODE_SECONDS)
+    return f"{address}/login#code={code}"
+
+
+def add_device(park: Park, name: str) -> tuple[Device, str]:
+    """A new device, and the key for its cookie."""
+    key = secrets.token_urlsafe(32)
+    return Store.of(park).access.add_device(name, key), key
+
+
+def list_devices(park: Park) -> list[Device]:
+    return Store.of(park).access.devices()
+
+
+def revoke_device(park: Park, id: str) -> None:
+    if not Store.of(park).access.remove_device(id):
+        raise NotFound(f"There is no device '{id}'. `agentpark devices` lists them.")

@@ -1,0 +1,34 @@
+from fastapi import APIRouter
+
+from agentpark.service.catalog import catalog, node_template
+from agentpark.service.settings import list_providers
+from agentpark.sidecar.routes.bodies import Json
+from agentpark.sidecar.state import ThePark
+
+router = APIRouter(prefix="/api", tags=["catalog"])
+
+
+@router.get("/providers")
+def providers(park: ThePark) -> Json:
+    """`{providers: [{id, type, model, supportmode, features, ready, error}]}`. One without its key is not `ready`."""
+    return {"providers": list_providers(park)}
+
+
+@router.get("/tools")
+def tools(park: ThePark) -> Json:
+    """`{tools: [NAME], details: [{name, description, effect}]}`."""
+    found = catalog(park)["tools"]
+    return {"tools": [tool["name"] for tool in found], "details": found}
+
+
+@router.get("/nodes")
+def node_types(park: ThePark) -> Json:
+    """`{nodes: [{id, name, description, effect, input_num, output_num, accepts, produces, settings}], broken}`."""
+    found = catalog(park)
+    return {"nodes": found["nodes"], "broken": found["broken"]}
+
+
+@router.get("/nodes/{type_id}/template")
+def template(park: ThePark, type_id: str) -> Json:
+    """One type, with the JSON Schema of its `settings` and their `defaults`."""
+    return node_template(park, type_id)
