@@ -18,7 +18,8 @@ from agentpark.core.errors import UsageError, not_found
 from agentpark.core.files import read_text, write_atomically
 from agentpark.core.limits import Limits
 from agentpark.core.park import Park, read_toml
-from agentpark.providers.config import READY, ProviderConfig, provider_files
+from agentpark.providers.config import READY, provider_files
+from agentpark.service.providers import add_provider, change_provider, remove_provider
 from agentpark.service.trash import keep_in_trash
 
 Json = dict[str, Any]
@@ -60,18 +61,6 @@ def write_section(park: Park, id: str, content: str) -> Json:
         else:
             _save_settings(park, id, data)
     return read_section(park, id)
-
-
-def list_providers(park: Park) -> list[Json]:
-    listed: list[Json] = []
-    for id, config in sorted((READY | provider_files(park)).items()):
-        if isinstance(config, str):
-            listed.append({"id": id, "supportmode": [], "features": [], "ready": False, "error": config})
-            continue
-        is_ready = not config.api_key_env or bool(park.secrets.get(config.api_key_env))
-        about = {"id": id, "type": config.type, "model": config.model, "ready": is_ready, "error": None}
-        listed.append(about | {"supportmode": config.abilities.modes, "features": config.abilities.features})
-    return listed
 
 
 def allowed_hosts(settings: Json) -> list[str]:
@@ -144,35 +133,17 @@ def _save_settings(park: Park, id: str, data: Json) -> None:
 def _save_providers(park: Park, given: object, before: Json) -> None:
     if not isinstance(given, dict) or not all(isinstance(entry, dict) for entry in given.values()):
         raise UsageError('Write it as {"providers": {"ID": {"model": "..."}}}.')
-    keys, files = {}, {}
-    for id, entry in given.items():
-        if not (id in before or re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", id, re.ASCII)):
-            raise UsageError(f"{id!r} cannot be a provider's id. Use letters, digits, _ and -.")
-        entry = {_PROVIDER_SPELLINGS.get(name, name): value for name, value in entry.items()}
-        if key := entry.pop("api_key", None):
-            name = re.sub(r"^(?=\d)|-", "_", f"{id.upper()}_API_KEY")
-            keys[str(entry.setdefault("api_key_env", name))] = str(key).strip()
-        try:
-            ProviderConfig.model_validate(entry)
-        except ValidationError as error:
-            raise UsageError(f"Provider '{id}' is wrong. {explain_invalid(error)}") from None
-        if entry != before.get(id):
-            files[park.providers / f"{id}.toml"] = _as_toml(park.providers / f"{id}.toml", entry)
-    _keep_keys(park, keys)
+    for id, written in given.items():
+        entry = {_PROVIDER_SPELLINGS.get(name, name): value for name, value in written.items()}
+        key = str(entry.pop("api_key", "")) or None
+        if id not in before:
+            add_provider(park, id, entry, key=key)
+        elif key or entry != before[id]:
+            changes = {name: entry.get(name) for name in before[id] | entry if entry.get(name) != before[id].get(name)}
+            change_provider(park, id, changes, key=key)
     for id in before.keys() - given.keys():
         keep_in_trash(park, park.providers / f"{id}.toml")
-        (park.providers / f"{id}.toml").unlink()
-    for file, content in files.items():
-        write_atomically(file, content)
-
-
-def _keep_keys(park: Park, keys: dict[str, str]) -> None:
-    from dotenv import set_key
-
-    for name, key in keys.items():
-        (park.root / ".env").touch(0o600)
-        set_key(park.root / ".env", name, key)
-    park.secrets.refresh()
+        remove_provider(park, id)
 
 
 def _as_toml(file: Path, data: Json) -> bytes:

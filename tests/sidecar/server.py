@@ -53,10 +53,10 @@ class Served:
         """For a browser: it logs in and lands on the pages."""
         return pairing_link(self.park, self.url)
 
-    def get(self, path, **params):
+    def get(self, path, /, **params):
         return checked(self.api.get(path, params=params))
 
-    def post(self, path, body=None, **params):
+    def post(self, path, body=None, /, **params):
         return checked(self.api.post(path, json=body, params=params))
 
     def run(self, graph, **body):

@@ -1,17 +1,10 @@
 from fastapi import APIRouter
 
 from agentpark.service.catalog import catalog, node_template
-from agentpark.service.settings import list_providers
 from agentpark.sidecar.routes.bodies import Json
 from agentpark.sidecar.state import ThePark
 
 router = APIRouter(prefix="/api", tags=["catalog"])
-
-
-@router.get("/providers")
-def providers(park: ThePark) -> Json:
-    """`{providers: [{id, type, model, supportmode, features, ready, error}]}`. One without its key is not `ready`."""
-    return {"providers": list_providers(park)}
 
 
 @router.get("/tools")
