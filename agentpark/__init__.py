@@ -31,6 +31,7 @@ from agentpark.engine.scope import ambient_drivers
 from agentpark.engine.shared import run_context
 from agentpark.nodes._registry import BUILT_IN, catalog, node_type
 from agentpark.store.events import RunEvent
+from agentpark.store.outbox import couriers
 
 if TYPE_CHECKING:
     from agentpark._constructors import *  # the node types, with their settings spelled out
@@ -38,18 +39,20 @@ if TYPE_CHECKING:
     from agentpark.notebook.graph import Graph, GraphRun, open_run
 
 __all__ = [
-    "Agent", "AgentParkError", "Append", "Approval", "Ask", "Clock", "CodingTask", "Conflict", "ConsoleCommand",
-    "Context", "Data", "Echo", "Event", "Graph", "GraphRun", "ImageGeneration", "InputOutputTest", "Loop", "Map",
-    "MergeBranch", "Message", "Meta", "ModelGeneration", "ModelTextureGeneration", "MultiInput", "Node", "NodeFailed",
-    "NotFound", "OnEvent", "Park", "Port", "Ports", "ProviderError", "Resource", "Response", "Run", "RunEvent",
-    "SaveFile", "Settings", "Skipped", "Stopped", "StoreError", "Subgraph", "Switch", "Text", "TimerTrigger",
-    "ToolCall", "Trigger", "Usage", "UsageError", "VideoChangePerson", "VideoGeneration", "Webhook", "catalog",
-    "needs_approval", "node", "node_type", "open_run", "run_context",
+    "Agent", "AgentParkError", "Append", "Approval", "Ask", "ChannelReceiver", "ChannelSender", "Clock", "CodingTask",
+    "Conflict", "ConsoleCommand", "Context", "Data", "Echo", "Event", "Graph", "GraphRun", "GuiAgent",
+    "ImageGeneration", "InputOutputTest", "Loop", "Map", "MergeBranch", "Message", "Meta", "ModelGeneration",
+    "ModelTextureGeneration", "MultiInput", "Node", "NodeFailed", "NotFound", "OnEvent", "Park", "Port", "Ports",
+    "ProviderError", "Resource", "Response", "Run", "RunEvent", "SaveFile", "Settings", "Skipped", "Stopped",
+    "StoreError", "Subgraph", "Switch", "Text", "TimerTrigger", "ToolCall", "Trigger", "Usage", "UsageError",
+    "VideoChangePerson", "VideoGeneration", "Webhook", "catalog", "needs_approval", "node", "node_type", "open_run",
+    "run_context",
 ]  # fmt: skip
 
 _LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")
 _LAZY["needs_approval"] = "agentpark.capabilities.approval"
 ambient_drivers.append(_ambient.choose_driver)
+couriers.append(_ambient.send_notifications)
 
 if not TYPE_CHECKING:  # a type checker would take any name for valid
 

@@ -1,11 +1,14 @@
 # Generated from the settings models. To bring it up to date: python -m agentpark.notebook.constructors
 # ruff: noqa
 # fmt: off
+from agentpark.desktop.actions import Action, Region
 from agentpark.engine.port import Port
 from agentpark.nodes._agent import Agent as _Agent
+from agentpark.nodes._channels import ChannelReceiver as _ChannelReceiver, ChannelSender as _ChannelSender
 from agentpark.nodes._coding import CodingTask as _CodingTask, MergeBranch as _MergeBranch
 from agentpark.nodes._console import ConsoleCommand as _ConsoleCommand
 from agentpark.nodes._generation import ImageGeneration as _ImageGeneration, ModelGeneration as _ModelGeneration, ModelTextureGeneration as _ModelTextureGeneration, VideoChangePerson as _VideoChangePerson, VideoGeneration as _VideoGeneration
+from agentpark.nodes._gui import GuiAgent as _GuiAgent
 from agentpark.nodes._people import Approval as _Approval, Ask as _Ask
 from agentpark.nodes._repeat import Loop as _Loop, Map as _Map
 from agentpark.nodes._routing import MultiInput as _MultiInput, Switch as _Switch
@@ -20,7 +23,7 @@ from pathlib import Path
 from pydantic.main import BaseModel
 from typing import Any, Literal
 
-__all__ = ['Agent', 'Append', 'Approval', 'Ask', 'Clock', 'CodingTask', 'ConsoleCommand', 'Echo', 'Event', 'ImageGeneration', 'InputOutputTest', 'Loop', 'Map', 'MergeBranch', 'ModelGeneration', 'ModelTextureGeneration', 'MultiInput', 'OnEvent', 'Response', 'SaveFile', 'Subgraph', 'Switch', 'TimerTrigger', 'Trigger', 'VideoChangePerson', 'VideoGeneration', 'Webhook']
+__all__ = ['Agent', 'Append', 'Approval', 'Ask', 'ChannelReceiver', 'ChannelSender', 'Clock', 'CodingTask', 'ConsoleCommand', 'Echo', 'Event', 'GuiAgent', 'ImageGeneration', 'InputOutputTest', 'Loop', 'Map', 'MergeBranch', 'ModelGeneration', 'ModelTextureGeneration', 'MultiInput', 'OnEvent', 'Response', 'SaveFile', 'Subgraph', 'Switch', 'TimerTrigger', 'Trigger', 'VideoChangePerson', 'VideoGeneration', 'Webhook']
 
 class Agent(_Agent):
     """Asks a model, runs the tools that it calls, and gives its answer. It remembers each conversation.
@@ -118,6 +121,7 @@ class Approval(_Approval):
     Args:
         question: What the owner is asked.
         expires: Seconds after which it is rejected.
+        notify: Where else to ask, such as "telegram" or "slack:#ops". False keeps it out of all chats.
         retries: How many more times to try after a failure.
         timeout: Seconds that one try may take.
         working_path: The folder that relative paths start from; the park if unset.
@@ -133,6 +137,7 @@ class Approval(_Approval):
         *,
         question: str | Port = ...,
         expires: timedelta | float | str | None | Port = ...,
+        notify: Any | bool | None | Port = ...,
         retries: int | Port = ...,
         timeout: float | None | Port = ...,
         working_path: Path | str | None | Port = ...,
@@ -161,6 +166,81 @@ class Ask(_Ask):
         /,
         *,
         question: object = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class ChannelReceiver(_ChannelReceiver):
+    """Starts a run for each message from a paired or listed sender. In a chat, `/name` chooses it by its name.
+
+    Args:
+        channel: weixin, telegram, or a plugin's channel.
+        account_id: Which of the channel's accounts, if it has several.
+        active: Of an account's receivers, the one for chats that chose none by /name.
+        auto_start: Listen as soon as the graph is started.
+        poll_timeout_seconds: How long one poll waits for messages.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        input1: object = ...,
+        /,
+        *,
+        text: object = ...,
+        channel: str | Port = ...,
+        account_id: str | None | Port = ...,
+        active: bool | Port = ...,
+        auto_start: bool | Port = ...,
+        poll_timeout_seconds: int | Port = ...,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class ChannelSender(_ChannelSender):
+    """Sends its input's text and files to a chat, by default the one that started the run, and gives the result.
+
+    Args:
+        channel: weixin, telegram, slack, or a plugin's; that of the chat if unset.
+        account_id: Which of the channel's accounts, if it has several.
+        to_user_id: The recipient; the chat that started the run if unset.
+        sender_name: A name to put before the text.
+        timeout_seconds: How long each call to the service may take.
+        retries: How many more times to try after a failure.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        input1: object = ...,
+        /,
+        *,
+        channel: str | None | Port = ...,
+        account_id: str | None | Port = ...,
+        to_user_id: str | int | None | Port = ...,
+        sender_name: str | Port = ...,
+        timeout_seconds: float | Port = ...,
         retries: int | Port = ...,
         timeout: float | None | Port = ...,
         working_path: Path | str | None | Port = ...,
@@ -363,6 +443,67 @@ class Event(_Event):
         /,
         *,
         key: str | Port,
+        retries: int | Port = ...,
+        timeout: float | None | Port = ...,
+        working_path: Path | str | None | Port = ...,
+        idempotent: bool | Port = ...,
+        skills: Sequence[str | Port] | Port = ...,
+        plugins: Sequence[str | Port] | Port = ...,
+        name: str | None = ...,
+        after: Port | Sequence[Port] | None = ...,
+    ) -> None: ...
+
+class GuiAgent(_GuiAgent):
+    """Does a task on the desktop: a vision model looks, clicks and types until a second look confirms it is done.
+
+    Args:
+        budget: What it may spend before it asks you: dollars, or text such as '200k tokens'.
+        instruction: The task. An input is added to it.
+        provider: A provider whose model sees images; chosen for you if unset.
+        mode: The mode that the planner's provider must have.
+        system_prompt: Replaces the planner's standing instructions.
+        planner_timeout_seconds: How long one try at a plan may take.
+        verify_on_finish: Whether a second look must confirm that the task is done.
+        verify_provider: The verifier's provider; the planner's if unset.
+        verify_mode: The mode that the verifier's provider must have.
+        verify_prompt: Replaces the verifier's standing instructions.
+        verify_timeout_seconds: How long one try at a verdict may take.
+        capture_region: The left, top, width and height that it sees and points in; the main screen if unset.
+        max_image_side: Screenshots are shrunk to this length.
+        coordinates: How points are given: in pixels of the screenshot, or 0 to 1000 across it.
+        dry_run: Plan and mark the first action, and touch nothing.
+        mock_actions: Actions to take in order, in place of the planner's.
+        max_steps: It fails if the task is not done after this many plans.
+        retries: How many more times to try a model call that fails; 3 if unset.
+        timeout: Seconds that one try may take.
+        working_path: The folder that relative paths start from; the park if unset.
+        idempotent: Safe to repeat: after a crash, run it again without asking.
+        skills: Skills that the node may use.
+        plugins: Plugins that the node may use.
+    """
+
+    def __init__(
+        self,
+        input1: object = ...,
+        /,
+        *,
+        budget: float | str | None | Port = ...,
+        instruction: str | Port = ...,
+        provider: str | None | Port = ...,
+        mode: str | Port = ...,
+        system_prompt: str | Port = ...,
+        planner_timeout_seconds: float | Port = ...,
+        verify_on_finish: bool | Port = ...,
+        verify_provider: str | None | Port = ...,
+        verify_mode: str | Port = ...,
+        verify_prompt: str | Port = ...,
+        verify_timeout_seconds: float | Port = ...,
+        capture_region: Region | Mapping[str, Any] | None | Port = ...,
+        max_image_side: int | Port = ...,
+        coordinates: Literal['pixels', 'thousandths'] | Port = ...,
+        dry_run: bool | Port = ...,
+        mock_actions: Sequence[Action | Mapping[str, Any] | Port] | Port = ...,
+        max_steps: int | Port = ...,
         retries: int | Port = ...,
         timeout: float | None | Port = ...,
         working_path: Path | str | None | Port = ...,

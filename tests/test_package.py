@@ -17,11 +17,12 @@ from tests.notebooks import notebook_source
 ROOT = Path(__file__).parents[1]
 ASSETS = [folder for folder in FOLDERS if folder != "memories"]
 EXPORTS = """
-    Agent AgentParkError Append Approval Ask Clock CodingTask Conflict ConsoleCommand Context Data Echo Event Graph
-    GraphRun ImageGeneration InputOutputTest Loop Map MergeBranch Message Meta ModelGeneration ModelTextureGeneration
-    MultiInput Node NodeFailed NotFound OnEvent Park Port Ports ProviderError Resource Response Run RunEvent SaveFile
-    Settings Skipped Stopped StoreError Subgraph Switch Text TimerTrigger ToolCall Trigger Usage UsageError
-    VideoChangePerson VideoGeneration Webhook catalog needs_approval node node_type open_run run_context
+    Agent AgentParkError Append Approval Ask ChannelReceiver ChannelSender Clock CodingTask Conflict ConsoleCommand
+    Context Data Echo Event Graph GraphRun GuiAgent ImageGeneration InputOutputTest Loop Map MergeBranch Message Meta
+    ModelGeneration ModelTextureGeneration MultiInput Node NodeFailed NotFound OnEvent Park Port Ports ProviderError
+    Resource Response Run RunEvent SaveFile Settings Skipped Stopped StoreError Subgraph Switch Text TimerTrigger
+    ToolCall Trigger Usage UsageError VideoChangePerson VideoGeneration Webhook catalog needs_approval node node_type
+    open_run run_context
 """
 
 

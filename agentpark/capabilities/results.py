@@ -6,8 +6,10 @@ import asyncio
 from hashlib import blake2b
 
 from agentpark.core.files import write_atomically
-from agentpark.core.message import Message
+from agentpark.core.message import Message, Meta
 from agentpark.store import Store
+
+FOR_THE_MODEL = Meta({"show_model": True})  # in a result whose images the model is to see
 
 
 async def told_to_model(result: Message, limit: int, store: Store) -> str:

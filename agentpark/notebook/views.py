@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+from agentpark.coding.worktree import DIFF
 from agentpark.core.contract import RESULT
+from agentpark.core.files import read_text
 from agentpark.core.message import Data, Message, Meta, Resource, Text
 from agentpark.engine.results import status_in
 from agentpark.store import Store
@@ -46,7 +48,14 @@ class Views:
 
     def parts(self, message: Message, *, plain: bool = False) -> list[View]:
         views = []
+        diffs = {file: diff for file in message.files if (diff := self._diff(file))}
+        plain = plain or bool(message.meta.get("plain"))
         for part in message.parts:
+            if isinstance(part, Resource) and part in diffs:
+                views.append(diffs[part])
+                continue
+            if diffs and isinstance(part, Data) and part.json.startswith('{"task":'):
+                continue  # it repeats the summary and the diff
             view = Message(part).to_json()[0] if not isinstance(part, Data) else _data_view(part)
             if isinstance(part, Text):
                 view |= {"text": part.text[:LONGEST_TEXT], "plain": plain, "cut": max(len(part.text) - LONGEST_TEXT, 0)}
@@ -56,6 +65,15 @@ class Views:
                 view["meta"] = {key: value for key, value in part.meta.items() if key != "replay"}
             views.append(view)
         return views
+
+    def _diff(self, file: Resource) -> View | None:
+        """A coding task's change, to be shown in colour."""
+        if not (file.mime == DIFF and file.is_local and file.path.is_file()):
+            return None
+        if not file.path.resolve().is_relative_to((self._store.park.memories / "tasks").resolve()):
+            return None
+        text = read_text(file.path)
+        return {"type": "diff", "name": file.name, "text": text[:LONGEST_TEXT], "cut": max(len(text) - LONGEST_TEXT, 0)}
 
     def card(self, run: RunRecord, step: StepRecord) -> View:
         steps, made_in = self._store.steps, step.origin or step.run
@@ -73,10 +91,14 @@ class Views:
             "ports": [port for port in step.outputs() if port != RESULT] if result else [],
             "error": error and (asdict(error) if self._show_code else {"message": error.message}),
         }
+        for task in self._store.coding.find(run=made_in, path=step.path) if step.type == "coding_task_node" else ():
+            view["task"] = {"id": task.id, "branch": task.branch, "status": task.status}
         if "total" in state:
             view["progress"] = {"done": state["passes"], "total": state["total"]}
         inner = steps.below(made_in, step.path, limit=MOST_STEPS + 1)
         view["steps"] = [self._inner_step(run, step, record) for record in inner[-MOST_STEPS:]]
+        if actions := [done for record in inner if record.type == "gui_action" and (done := record.result())]:
+            view["parts"] += self.parts(Message(*(shot for action in actions for shot in action.files)))
         if len(inner) > MOST_STEPS:
             view["more_steps"] = steps.count_below(made_in, step.path) - MOST_STEPS
         return view

@@ -7,6 +7,7 @@ MODULES = {
     **dict.fromkeys(("read_file", "write_file", "edit_file", "list_files"), "files"),
     "search_files": "search",
     "run_command": "command",
+    **dict.fromkeys(("screenshot", "control_computer"), "computer"),
     "fetch_url": "fetch",
     **dict.fromkeys(("search_memory", "ask_user"), "conversation"),
     **dict.fromkeys(("read_skill", "run_skill_script"), "skills"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,11 +21,12 @@ from agentpark.engine.function import FunctionNode
 from agentpark.engine.node import Node
 from agentpark.engine.threads import Interrupt
 from agentpark.nodes._agent.calls import Calls
-from agentpark.nodes._agent.conversation import Conversation
+from agentpark.nodes._agent.conversation import Conversation, question_of
 from agentpark.nodes._agent.model import Model
 from agentpark.nodes._agent.settings import AgentSettings
 from agentpark.providers import Turn
 
+M = TypeVar("M", bound=BaseModel)
 SECOND_CHANCES = 2  # in a row, after a broken tool call or an answer that does not fit `output`
 _FENCED = re.compile(r"^```\w*\s*?\n(.*)\n```", re.DOTALL | re.MULTILINE)
 
@@ -64,7 +65,8 @@ class Agent(Node):
 
     async def run(self, ctx: Context[AgentSettings]) -> Message:
         conversation = Conversation(ctx, _question(ctx))
-        toolbox = await open_toolbox(ctx.settings, ctx.park)
+        replay = ctx.execution.replay
+        toolbox = replay.toolbox(ctx) if replay else await open_toolbox(ctx.settings, ctx.park)
         if toolbox.left_out:
             ctx.notice(f"Left out, as they are disabled: {', '.join(toolbox.left_out)}.")
         try:
@@ -78,17 +80,15 @@ class Agent(Node):
 
 
 def _question(ctx: Context[AgentSettings]) -> Message:
-    inputs = ctx.inputs
-    if any(message.text.strip() for message in inputs):
-        return inputs[0] if len(inputs) == 1 else Message(*(part for message in inputs for part in message.parts))
-    if not ctx.settings.system_prompt:
+    if not (ctx.settings.system_prompt or any(message.text.strip() for message in ctx.inputs)):
         raise UsageError("The Agent's input is empty. Give it some text, or a `system_prompt` to act on.")
-    return Message.of("Go ahead.")  # services refuse a request without a user's message
+    return question_of(ctx.inputs)
 
 
 class _Loop:
     def __init__(self, ctx: Context[AgentSettings], conversation: Conversation, toolbox: Toolbox) -> None:
         self._ctx = ctx
+        self._conversation = conversation
         self._exchange = conversation.exchange
         self._tools = toolbox.tools
         self._model = Model(ctx, conversation, toolbox)
@@ -147,6 +147,7 @@ class _Loop:
             await calls.wait()
         finally:
             self._exchange += [Turn("assistant", reply), calls.results()]
+        self._conversation.show(calls.pictures())
 
     def _count_mistake(self, complaint: str) -> None:
         self._mistakes += 1
@@ -156,7 +157,11 @@ class _Loop:
             raise ProviderError(complaint)
 
 
-def _as_output(reply: Message, model: type[BaseModel]) -> Message:
+def read_json(reply: Message, model: type[M]) -> M:
     fenced = _FENCED.search(reply.text)
-    value = model.model_validate_json(fenced[1] if fenced else reply.text)
+    return model.model_validate_json(fenced[1] if fenced else reply.text)
+
+
+def _as_output(reply: Message, model: type[BaseModel]) -> Message:
+    value = read_json(reply, model)
     return Message(Data.of(value), *reply.files, *(part for part in reply.parts if isinstance(part, Meta)))

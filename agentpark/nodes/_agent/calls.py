@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agentpark.capabilities.tools import Tool
 from agentpark.core.errors import not_found
-from agentpark.core.message import Message, ToolCall
+from agentpark.core.message import Message, Resource, ToolCall
 from agentpark.engine.context import Context
 from agentpark.engine.node import Node
 from agentpark.nodes._agent.settings import AgentSettings
@@ -38,6 +38,11 @@ class Calls:
     def results(self) -> Turn:
         """Every call with what came of it. One that has not ended counts as cancelled."""
         return Turn("tool", Message(*map(self._ended, self._calls, self._gates, self._steps)))
+
+    def pictures(self) -> list[Resource]:
+        """Those that the last call to give any wants the model to see."""
+        given = [step._outcome.outputs[""].files for step in self._steps if step is not None and step.status == "done"]
+        return next(filter(None, reversed(given)), [])
 
     def _ended(self, call: ToolCall, gate: Node | None, step: Node | None) -> ToolCall:
         if step is None:

@@ -5,21 +5,26 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from agentpark.core.message import Message, Text
+from agentpark.core.jsonio import loads
+from agentpark.core.message import Message, Resource, Text
 from agentpark.engine.context import Context
 from agentpark.nodes._agent.compaction import size_of, with_digest, with_shorter_results
 from agentpark.nodes._agent.settings import DEFAULT_HISTORY, AgentSettings
 from agentpark.providers import Turn
+from agentpark.store.memory import Remembered
 
 
 class Conversation:
     def __init__(self, ctx: Context[AgentSettings], question: Message) -> None:
         self._ctx = ctx
         self._window = _window_of(ctx)
+        self._read = (0, 0)  # the first id and the number of the messages read from memory
+        self._halved = 0
         self.earlier = self._recall() if self._window else []
         self.exchange = [Turn("user", question)]
         self._work: list[Turn] = []  # the exchange's calls and results, as far as they are still shown
         self._question = self.exchange[0]
+        self._pictures: list[Turn] = []
         self._taken = 1
         self._size = self._measure()
 
@@ -30,7 +35,21 @@ class Conversation:
         self._size += sum(map(size_of, new))
         while self._size > self._ctx.settings.max_context_chars and self.shorten():
             self._ctx.notice("The conversation is over `max_context_chars`, so its older parts are left out.")
-        return [*self.earlier, self._question, *self._work]
+        return [*self.earlier, self._question, *self._work, *self._pictures]
+
+    def show(self, pictures: list[Resource]) -> None:
+        """Few services take an image as a tool's result, so the newest follow the results. Memory keeps none."""
+        if pictures:
+            self._pictures = [Turn("user", Message(Text("[The newest picture from your tools.]"), *pictures))]
+
+    def outline(self, *, with_results: bool) -> dict[str, Any]:
+        """The references and counts from which `request.py` makes the last `turns()` again."""
+        outline: dict[str, Any] = {"earlier": (*self._read, len(self.earlier))} if self._read[1] else {}
+        if any(cut := (self._taken - 1 - len(self._work), self._halved)):
+            outline["cut"] = cut
+        if with_results and self._taken > 1:
+            outline["results"] = loads(self._ctx.store.payloads.put_message(_stored(self.exchange[-1])))
+        return outline
 
     def _measure(self) -> int:
         """Without the question, which is never shortened."""
@@ -43,7 +62,8 @@ class Conversation:
             if ctx.execution.replaces_turns and (last := memory.newest(key, 1, without_run=ctx.run.key)):
                 ctx.remember(replaces=last[0].run)
         rows = memory.newest(key, self._window, up_to=ctx.state["seen"], without_run=ctx.state.get("replaces"))
-        return _from_a_clean_start(_bridged([restored(row.role, row.message) for row in rows]))
+        self._read = (rows[0].id if rows else 0, len(rows))
+        return as_history(rows)
 
     def shorten(self) -> bool:
         """Halve the earlier messages, else this exchange's calls, else the last results. False if nothing can go."""
@@ -51,9 +71,11 @@ class Conversation:
             self.earlier = _from_a_clean_start(self.earlier[(len(self.earlier) + 1) // 2 :])
         elif len(self._work) > 2:
             del self._work[: len(self._work) // 4 * 2]
+            self._halved = 0
             self._question = with_digest(self.exchange[0], self.exchange[1 : self._taken - len(self._work)])
         elif self._work and (shorter := with_shorter_results(self._work[1])):
             self._work[1] = shorter
+            self._halved += 1
         else:
             return False
         self._size = self._measure()
@@ -64,6 +86,16 @@ class Conversation:
         if self._window and not ctx.execution.frozen:
             turns = [(turn.role, _stored(turn)) for turn in self.exchange]
             ctx.store.memory.save_turn(ctx.memory_key, ctx.run.key, ctx.path, turns, replaces=ctx.state.get("replaces"))
+
+
+def question_of(inputs: list[Message]) -> Message:
+    if any(message.text.strip() for message in inputs):
+        return inputs[0] if len(inputs) == 1 else Message(*(part for message in inputs for part in message.parts))
+    return Message.of("Go ahead.")  # services refuse a request without a user's message
+
+
+def as_history(rows: list[Remembered]) -> list[Turn]:
+    return _from_a_clean_start(_bridged([restored(row.role, row.message) for row in rows]))
 
 
 def _window_of(ctx: Context[AgentSettings]) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,31 @@ from agentpark.engine.budgets import check_budgets
 from agentpark.engine.context import Context
 from agentpark.nodes._agent.conversation import Conversation
 from agentpark.nodes._agent.settings import AgentSettings
-from agentpark.nodes._agent.steps import ModelTurn
-from agentpark.providers import ChatRequest, Reply, ToolSpec, Turn, choose_provider
+from agentpark.nodes._agent.steps import ModelTurn, Work
+from agentpark.providers import ChatRequest, OnDelta, Reply, ToolSpec, Turn, choose_provider
 
 _TOO_LONG = "Send less input or history"  # the providers' advice when a request is over the model's context
+
+
+async def take_turn(agent: Context[Any], name: str, work: Work, **settings: Any) -> Message:
+    """Run a model call as a step of its own, with the agent's retries."""
+    try:
+        return (await ModelTurn(agent, name, work, retries=agent.settings.retries_per_turn, **settings)).message
+    except NodeFailed as error:
+        if agent.settings.retries and error.__cause__:  # the turn has used them, so the agent must not use them again
+            vars(error.__cause__)["retryable"] = False
+        raise
+
+
+async def paid_reply(ctx: Context[Any], complete: Callable[[], Awaitable[Reply]]) -> Reply:
+    await check_budgets(ctx)
+    reply = await complete()
+    ctx.spend(reply.usage, reply.provider, reply.model)
+    return reply
+
+
+def show_in(ctx: Context[Any]) -> OnDelta:
+    return lambda text, channel: ctx.notice(text) if channel == "notice" else ctx.stream(text, channel)
 
 
 class Model:
@@ -39,14 +60,7 @@ class Model:
 
     async def turn(self, repairs: Sequence[Turn]) -> Message:
         """The model's next message. `repairs` are answers that did not fit `output`, with the complaints."""
-        settings = self._agent.settings
-        try:
-            step = ModelTurn(self._agent, "turn", partial(self._reply, repairs), retries=settings.retries_per_turn)
-            return self._with_gathered((await step).message)
-        except NodeFailed as error:
-            if settings.retries and error.__cause__:  # the turn has used them, so the Agent must not use them again
-                vars(error.__cause__)["retryable"] = False
-            raise
+        return self._with_gathered(await take_turn(self._agent, "turn", partial(self._reply, repairs)))
 
     def _with_gathered(self, message: Message) -> Message:
         """The answer also carries the citations and files of the turns that led to it."""
@@ -59,9 +73,7 @@ class Model:
         return Message(*message.parts, *files.values(), Meta({"citations": list(cited.values())}))
 
     async def _reply(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Message:
-        await check_budgets(ctx)
-        reply = await self._complete(repairs, ctx)
-        ctx.spend(reply.usage, reply.provider, reply.model)
+        reply = await paid_reply(ctx, partial(self._complete, repairs, ctx))
         message = reply.message
         if reply.finish_reason == "length" and not message.tool_calls:
             if not (self._agent.settings.max_tokens and message.text):
@@ -72,15 +84,9 @@ class Model:
         return message
 
     async def _complete(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Reply:
-        def show(text: str, channel: str) -> None:
-            if channel == "notice":
-                ctx.notice(text)
-            else:
-                ctx.stream(text, channel)
-
         while True:
             try:
-                return await self._provider.complete(self._request(repairs), show)
+                return await self._provider.complete(self._request(repairs), show_in(ctx))
             except ProviderError as error:
                 # Otherwise a conversation that has outgrown its model could never go on.
                 if _TOO_LONG not in str(error) or not self._conversation.shorten():

@@ -16,7 +16,17 @@ DEFAULT_HISTORY = 40
 DEFAULT_RETRIES = 3
 
 
-class AgentSettings(PaidSettings):
+class TurnSettings(PaidSettings):
+    """Of a node whose model calls are steps of their own."""
+
+    retries: int = Field(0, ge=0, le=100, description="How many more times to try a model call that fails; 3 if unset.")
+
+    @property
+    def retries_per_turn(self) -> int:
+        return self.retries if "retries" in self.model_fields_set else DEFAULT_RETRIES
+
+
+class AgentSettings(TurnSettings):
     provider: str | None = Field(None, description="A provider's id; chosen for you if unset.")
     mode: str = Field("chat", description="chat, imagechat (it may draw), vision_understand or gui_agent.")
     system_prompt: str = Field("", description="Standing instructions for the model.")
@@ -41,7 +51,6 @@ class AgentSettings(PaidSettings):
     max_result_chars: int = Field(
         20_000, ge=500, description="The most that the model sees of a tool's result; twice this for a whole turn."
     )
-    retries: int = Field(0, ge=0, le=100, description="How many more times to try a model call that fails; 3 if unset.")
 
     @field_validator("mode")
     @classmethod
@@ -66,7 +75,3 @@ class AgentSettings(PaidSettings):
         for rule in rules:
             read_rule(rule)
         return rules
-
-    @property
-    def retries_per_turn(self) -> int:
-        return self.retries if "retries" in self.model_fields_set else DEFAULT_RETRIES

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from typing import Any
 
-from agentpark.capabilities.results import told_to_model
+from agentpark.capabilities.results import FOR_THE_MODEL, told_to_model
 from agentpark.capabilities.tools import Tool
 from agentpark.core.contract import RESULT, Effect
 from agentpark.core.jsonio import dumps
@@ -44,8 +44,9 @@ class GateStep(InnerStep):
 
 
 @cache
-def _tool_step(effect: Effect, idempotent: bool) -> type[InnerStep]:
-    return type("ToolStep", (InnerStep,), {"type_id": "tool", "effect": effect, "idempotent": idempotent})
+def _tool_step(effect: Effect, idempotent: bool, delegates: bool) -> type[InnerStep]:
+    declared = {"type_id": "tool", "effect": effect, "idempotent": idempotent, "is_container": delegates}
+    return type("ToolStep", (InnerStep,), declared)
 
 
 def start_gate(agent: Context[Any], tool: Tool, call: ToolCall) -> Node | None:
@@ -58,12 +59,14 @@ def start_gate(agent: Context[Any], tool: Tool, call: ToolCall) -> Node | None:
 
 
 def start_tool(agent: Context[Any], tool: Tool, call: ToolCall, limit: int, gate: Node | None) -> Node:
-    async def work(ctx: Context[Any]) -> str:
+    async def work(ctx: Context[Any]) -> Message:
         ctx.in_body = True  # an agent that a tool makes starts afresh
-        return await told_to_model(await tool.call(call.args, ctx), limit, ctx.store)
+        result = await tool.call(call.args, ctx)
+        pictures = result.files if FOR_THE_MODEL in result.parts else []
+        return Message(Text(await told_to_model(result, limit, ctx.store)), *pictures)
 
     shown = agent.park.secrets.mask(f"{call.name} {dumps(call.args, spaced=True)}")[:300]
-    step_type = _tool_step(tool.effect, tool.idempotent or agent.settings.idempotent)
+    step_type = _tool_step(tool.effect, tool.idempotent or agent.settings.idempotent, tool.delegates)
     step = step_type(agent, tool.name, work, Message(Text(shown), call), after=gate)
     step._outcome.use_failed_port()  # its failure is the model's to deal with
     return step

@@ -1,0 +1,1 @@
+"""The screen, mouse and keyboard. The `desktop` extra's libraries are imported by the first use."""
