@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 
+from agentpark.core.park import Park
 from agentpark.engine.arguments import Arguments
 from agentpark.engine.naming import Origin
 from agentpark.engine.node import Node
@@ -26,3 +27,9 @@ def choose_driver() -> Callable[[Node, Arguments, Origin], None]:
     from agentpark.engine.alone import run_alone
 
     return run_alone
+
+
+def send_notifications(park: Park) -> None:
+    from agentpark.channels.courier import send_in_background
+
+    send_in_background(park)

@@ -9,14 +9,42 @@ from typing import Annotated
 
 import typer
 
-from agentpark.cli import capabilities, chat, inspect, memory, notebooks, parks, providers, runs, serve, triggers, usage
+from agentpark.cli import (
+    capabilities,
+    channels,
+    chat,
+    coding,
+    inspect,
+    memory,
+    notebooks,
+    parks,
+    providers,
+    runs,
+    serve,
+    triggers,
+    usage,
+)
 from agentpark.cli.options import take_park, using_park
 from agentpark.cli.signals import Interrupted, raise_interrupted, stop_signals
 from agentpark.cli.terminal import say, use_utf8_in_pipes
 from agentpark.core.errors import AgentParkError, UsageError
 
 # Each module has a `commands` app, and imports what is slow to load inside its commands.
-GROUPS = (serve, parks, notebooks, runs, triggers, inspect, providers, memory, usage, capabilities, chat)
+GROUPS = (
+    serve,
+    parks,
+    notebooks,
+    runs,
+    triggers,
+    channels,
+    coding,
+    inspect,
+    providers,
+    memory,
+    usage,
+    capabilities,
+    chat,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -19,7 +19,7 @@ from agentpark.engine.streams import Streams
 from agentpark.engine.user_code import call_user_code
 from agentpark.store import Store
 from agentpark.store.memory import MemoryKey
-from agentpark.store.requests import Answer
+from agentpark.store.requests import Answer, Request
 from agentpark.store.runs import RunRecord
 from agentpark.store.steps import StepRecord
 
@@ -144,6 +144,7 @@ class Context(Scope, Generic[S]):
         expires: float | None = None,
         key: str = "",
         path: str | None = None,
+        notify: list[str] | bool | None = None,
     ) -> Answer | None:
         """Wait for a person; None if `expires` seconds pass first. Each `key` is asked once, across restarts.
 
@@ -153,15 +154,15 @@ class Context(Scope, Generic[S]):
         step, execution = self.step, self.execution
         audience = self.run.conversation if kind == "question" else OWNER
         await execution.committed()  # what the person sees must be what a resumed run passes on
-        request = self.store.requests.open(
-            (self.run.key, path or self.path, key),
-            kind,
-            audience,
-            question,
-            choices,
-            message,
-            expires and time.time() + expires,
-        )
+
+        def open_request() -> Request:
+            place, deadline = (self.run.key, path or self.path, key), expires and time.time() + expires
+            request = self.store.requests.open(place, kind, audience, question, choices, message, deadline)
+            if request.status == "pending":
+                self.store.outbox.note_request(request, notify)
+            return request
+
+        request = self.store.write(open_request)
         if request.status == "pending":
             step.set_status("unknown" if kind == "unknown" else "waiting")
             execution.emit("request", self.path, kind, request.id)

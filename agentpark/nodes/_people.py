@@ -7,6 +7,7 @@ from datetime import timedelta
 from pydantic import Field
 
 from agentpark.core import contract
+from agentpark.core.addresses import Addresses
 from agentpark.core.contract import Ports
 from agentpark.core.message import Message, Meta
 from agentpark.engine.context import Context
@@ -28,11 +29,19 @@ class Approval(Node):
     class Settings(contract.Settings):
         question: str = Field("Approve this?", description="What the owner is asked.")
         expires: timedelta | None = Field(None, gt=timedelta(0), description="Seconds after which it is rejected.")
+        notify: Addresses | bool | None = Field(
+            None, description='Where else to ask, such as "telegram" or "slack:#ops". False keeps it out of all chats.'
+        )
 
     async def run(self, ctx: Context[Settings]) -> Ports:
         expires = ctx.settings.expires.total_seconds() if ctx.settings.expires else None
         answer = await ctx.ask(
-            ctx.settings.question, kind="approval", choices=("approve", "reject"), message=ctx.input, expires=expires
+            ctx.settings.question,
+            kind="approval",
+            choices=("approve", "reject"),
+            message=ctx.input,
+            expires=expires,
+            notify=ctx.settings.notify,
         )
         message = ctx.input if answer is None or answer.text is None else ctx.input.with_text(answer.text)
         comment = answer.comment if answer else f"Expired: nobody answered within {expires:g} s."

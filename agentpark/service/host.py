@@ -19,6 +19,7 @@ from agentpark.engine.loop import resolve
 from agentpark.engine.run import Run
 from agentpark.service import wakeups
 from agentpark.service.dispatcher import Dispatcher, LocalDispatcher
+from agentpark.service.listening import listen, notify
 from agentpark.service.schedule import fire_due
 from agentpark.service.triggers import reload_graph
 from agentpark.service.webhooks import deliver_webhook
@@ -50,7 +51,7 @@ class Host:
         self.store = Store.of(park)
         self.clock = clock
         self.dispatcher = dispatcher(self.store, self._on_change)
-        self._parts = list(parts)
+        self._parts: list[Part] = [listen, notify, *parts]
         self._lock = _lock_of(park)
         self._tasks: list[asyncio.Task[None]] = []
         self._waiters: dict[asyncio.Future[None], int] = {}

@@ -146,7 +146,7 @@ def _arm(park: Park, notebook: Notebook, now: float | None, *, only_if_started: 
                 continue
             new = ArmedTrigger(graph, node.name, node.kind.type_id, old.token if old else new_token(), settings=given)
             new.event = given["key"] if new.type == OnEvent.type_id else None
-            new.paused = bool(was_started and old and old.paused)
+            new.paused = old.paused if was_started and old else given.get("auto_start") is False
             try:
                 wind(new, now or time.time())
             except UsageError as error:

@@ -8,12 +8,14 @@ import threading
 from functools import partial
 
 from agentpark.core.park import Park
-from agentpark.store.allowances import Allowances
 from agentpark.store.access import Access
+from agentpark.store.allowances import Allowances
+from agentpark.store.chats import Chats
 from agentpark.store.coding import Coding
 from agentpark.store.database import Database
 from agentpark.store.events import Events
 from agentpark.store.memory import Memory
+from agentpark.store.outbox import Outbox
 from agentpark.store.owners import Owners
 from agentpark.store.payloads import Payloads
 from agentpark.store.queue import Queue
@@ -37,7 +39,9 @@ class Store:
         database = self._database = Database(park.memories / "agentpark.db")
         self._owners = Owners(park.memories / "locks")
         self.payloads = Payloads(database, park.memories / "payloads", park.secrets)
-        self.runs = Runs(database, self.payloads, self._owners)
+        self.chats = Chats(database)
+        self.outbox = Outbox(database, park, self.chats)
+        self.runs = Runs(database, self.payloads, self._owners, self.outbox)
         self.steps = Steps(database, self.payloads)
         self.events = Events(database)
         self.requests = Requests(database, self.payloads)

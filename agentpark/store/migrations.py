@@ -206,6 +206,51 @@ MIGRATIONS: tuple[str, ...] = (
         held INTEGER NOT NULL
     );
 
+    CREATE TABLE channel_accounts (account TEXT PRIMARY KEY, identity TEXT, cursor TEXT, error TEXT, refused TEXT);
+    CREATE TABLE channel_senders (account TEXT, sender TEXT, approves INTEGER NOT NULL, PRIMARY KEY (account, sender));
+    CREATE TABLE channel_codes (hash TEXT NOT NULL PRIMARY KEY, account TEXT, approves INTEGER, expires REAL);
+    CREATE TABLE channel_paces (lane TEXT NOT NULL PRIMARY KEY, last REAL NOT NULL);
+    CREATE TABLE channel_chats (
+        account TEXT NOT NULL,
+        chat TEXT NOT NULL,
+        context TEXT NOT NULL,
+        receiver TEXT NOT NULL,
+        seen REAL NOT NULL,
+        PRIMARY KEY (account, chat)
+    );
+    CREATE TABLE channel_inbox (
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        account TEXT NOT NULL,
+        id TEXT NOT NULL,
+        chat TEXT NOT NULL,
+        body TEXT,
+        received REAL NOT NULL,
+        UNIQUE (account, id)
+    );
+    CREATE INDEX channel_inbox_waiting ON channel_inbox (account, chat, key) WHERE body IS NOT NULL;
+    CREATE INDEX channel_inbox_by_age ON channel_inbox (received);
+
+    CREATE TABLE outbox (
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        occasion TEXT NOT NULL,
+        account TEXT NOT NULL,
+        chat TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        text TEXT NOT NULL,
+        status TEXT NOT NULL DEFAULT 'pending',
+        created REAL NOT NULL,
+        due REAL NOT NULL,
+        tried REAL,
+        tries INTEGER NOT NULL DEFAULT 0,
+        parts_sent INTEGER NOT NULL DEFAULT 0,
+        error TEXT NOT NULL DEFAULT '',
+        UNIQUE (occasion, account, chat)
+    );
+    CREATE INDEX outbox_pending ON outbox (account, chat, key) WHERE status = 'pending';
+    CREATE INDEX outbox_of_subject ON outbox (subject);
+    CREATE INDEX outbox_by_age ON outbox (created);
+
     CREATE TABLE pins (
         graph TEXT NOT NULL,
         conversation TEXT NOT NULL,

@@ -12,6 +12,7 @@ from agentpark.core.contract import RunState
 from agentpark.core.errors import Conflict, NotFound, StoreError
 from agentpark.core.failure import Failure
 from agentpark.store.database import Database, where
+from agentpark.store.outbox import Outbox
 from agentpark.store.owners import Owners
 from agentpark.store.payloads import Payloads
 
@@ -39,7 +40,8 @@ class RunRecord:
 
 
 class Runs:
-    def __init__(self, database: Database, payloads: Payloads, owners: Owners) -> None:
+    def __init__(self, database: Database, payloads: Payloads, owners: Owners, outbox: Outbox) -> None:
+        self._outbox = outbox
         self._database = database
         self._payloads = payloads
         self._owners = owners
@@ -98,10 +100,15 @@ class Runs:
         self._database.change("UPDATE runs SET status = ? WHERE key = ?", (status, key))
 
     def release(self, key: int, status: RunState, error: Failure | None = None, ended: float | None = None) -> None:
-        self._database.change(
-            "UPDATE runs SET status = ?, error = ?, ended = ?, owner = NULL WHERE key = ?",
-            (status, self._payloads.put(astuple(error)) if error else None, ended, key),
-        )
+        def record() -> None:
+            self._database.execute(
+                "UPDATE runs SET status = ?, error = ?, ended = ?, owner = NULL WHERE key = ?",
+                (status, self._payloads.put(astuple(error)) if error else None, ended, key),
+            )
+            if ended and (status == "done" or status == "failed"):
+                self._outbox.note_end(key, status, ended)
+
+        self._database.write(record)
         self.disown(key)
 
     def give_up(self, key: int) -> None:

@@ -60,6 +60,9 @@ class Triggers:
     def listening_to(self, event: str) -> list[ArmedTrigger]:
         return self._select(f"event = ? AND NOT paused AND {_STARTED}", event)
 
+    def armed_of_type(self, type: str) -> list[ArmedTrigger]:
+        return self._select(f"type = ? AND NOT paused AND {_STARTED}", type)
+
     def due(self, now: float) -> list[ArmedTrigger]:
         return self._select(f"next <= ? AND NOT paused AND {_STARTED}", now)
 

@@ -1,0 +1,138 @@
+"""Operations on channels, the same for every surface: status, logins and pairing."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from contextlib import suppress
+from typing import Any
+
+from agentpark.channels import accounts
+from agentpark.channels.contract import Talk
+from agentpark.core.addresses import Address, account_name, read_notify_settings
+from agentpark.core.errors import AgentParkError, NotFound, UsageError
+from agentpark.core.park import Park, PathLike
+from agentpark.nodes._channels import ReceiverSettings
+from agentpark.service.host import is_hosted
+from agentpark.service.inbound import commands_of, receivers
+from agentpark.service.listening import wanted_accounts
+from agentpark.service.triggers import armed_trigger, graph_status, start_graph, start_trigger, stop_trigger
+from agentpark.store import Store
+
+CODE_SECONDS = 600
+_CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that look alike
+
+
+def list_channels(park: Park) -> dict[str, Any]:
+    """Each account's status, where notifications go, and those that have not gone. It holds no token."""
+    store, notify = Store.of(park), read_notify_settings(park)
+    names = dict.fromkeys([*accounts.known_accounts(park), *sorted(wanted_accounts(store))])
+    unsent = [
+        {"to": str(Address(one.account, one.chat)).rstrip(":"), "kind": one.kind, "status": status, "error": one.error}
+        for status, one in store.outbox.unsent()
+    ]
+    listed = [account_status(park, name) for name in names]
+    return {"channels": listed, "notify": notify and notify.model_dump(), "unsent": unsent}
+
+
+def account_status(park: Park, account: str) -> dict[str, Any]:
+    store, name = Store.of(park), account_name(account)
+    state, listening = store.chats.state(name), commands_of(receivers(store).get(name, []))
+    status: dict[str, Any] = {"account": name, "logged_in": False, "receives": False, "label": "", "senders": []}
+    status |= {"error": state.error if name in wanted_accounts(store) else "", "refused": ""}
+    status["receivers"] = [{"graph": one.graph, "node": one.node, "command": word} for word, one in listening.items()]
+    try:
+        channel = accounts.open_channel(park, name)
+    except AgentParkError as error:
+        return status | {"error": str(error)}
+    login, senders = channel.account.login, accounts.allowed_senders(channel.account)
+    return status | {
+        "logged_in": bool(login.get("token")),
+        "receives": channel.can("poll"),
+        "label": login.get("label") or login.get("id", ""),
+        "senders": [{"id": id, "approver": approves} for id, approves in senders.items()],
+        "refused": "" if state.refused in senders else state.refused,
+    }
+
+
+class _Discreet:
+    """Masks a secret from the moment that it is typed."""
+
+    def __init__(self, park: Park, account: str, talk: Talk) -> None:
+        self._park, self._account, self._talk = park, account, talk
+        self.say, self.show_qr = talk.say, talk.show_qr
+
+    async def ask(self, question: str, *, secret: bool = False) -> str:
+        if not (answer := (await self._talk.ask(question, secret=secret)).strip("\ufeff \t\r\n\"'")):
+            raise UsageError("The answer was empty. Log in again.")
+        if secret:
+            accounts.keep_secret(self._park, f"{self._account}_typed", answer)
+        return answer
+
+
+async def log_in(park: Park, account: str, talk: Talk) -> dict[str, Any]:
+    """An earlier login stays until the new one has succeeded."""
+    store, name = Store.of(park), account_name(account)
+    channel = accounts.open_channel(park, name)
+    if variable := channel.account.settings.token_env:
+        raise UsageError(f"{name} takes its token from {variable}. Set that in .env, or remove `token_env`.")
+    login = await channel.log_in(_Discreet(park, name, talk))  # type: ignore[arg-type]
+    accounts.save_login(park, name, login)
+    if (user := login.get("user")) and user not in store.chats.senders(name):
+        store.chats.pair(name, user, False)
+    store.chats.set_state(name, error="")
+    store.outbox.retry(name)
+    return account_status(park, name)
+
+
+def log_out(park: Park, account: str) -> None:
+    if not accounts.forget_login(park, name := account_name(account)):
+        raise NotFound(f"{name} has no saved login. If its token is in .env, remove it there.")
+
+
+def pairing_code(park: Park, account: str, *, approver: bool = False) -> dict[str, Any]:
+    """A message that pairs whoever sends it first to the bot."""
+    name, code = _receiving(park, account), "".join(secrets.choice(_CODE_LETTERS) for _ in range(10))
+    Store.of(park).chats.add_code(name, code, approver, expires := time.time() + CODE_SECONDS)
+    return {"account": name, "message": f"/pair {code}", "approver": approver, "expires": expires}
+
+
+def pair_sender(park: Park, account: str, sender: str, *, approver: bool = False) -> None:
+    if len(sender.split()) != 1 or sender.strip().startswith("@"):
+        raise UsageError(f"'{sender}' is not a sender's id. Have them write to the bot, and see `channels list`.")
+    Store.of(park).chats.pair(_receiving(park, account), sender.strip(), approver)
+
+
+def unpair_sender(park: Park, account: str, sender: str) -> None:
+    name = account_name(account)
+    was_paired = Store.of(park).chats.unpair(name, sender)
+    if sender in accounts.allowed_senders(accounts.open_channel(park, name).account):
+        raise UsageError(f"{sender} is listed under [channels.{name}] in agentpark.toml. Remove them there.")
+    if not was_paired:
+        raise NotFound(f"{sender} is not paired with {name}. `agentpark channels list` shows who is.")
+
+
+def control_receiver(park: Park, graph: PathLike, node: str, action: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Start a receiver, and its graph if need be; stop it; or only look. `settings` are those in its file."""
+    if action not in ("start", "stop", "status"):
+        raise UsageError(f"A receiver cannot '{action}'. Use start, stop or status.")
+    if action == "start":
+        if not graph_status(park, graph)["started"]:
+            start_graph(park, graph)
+        start_trigger(park, graph, node)
+    elif action == "stop" and graph_status(park, graph)["started"]:
+        stop_trigger(park, graph, node)
+    is_armed, fired = False, 0
+    with suppress(AgentParkError):  # its graph is not started
+        trigger = armed_trigger(park, graph, node)
+        is_armed, fired, settings = not trigger.paused, trigger.fired, trigger.settings
+    own = {key: settings[key] for key in ("channel", "account_id") if key in settings}
+    account = account_status(park, ReceiverSettings(**own).account)
+    status = {"ok": True, "state": "armed" if is_armed else "stopped", "running": is_armed and is_hosted(park)}
+    return status | {"fired": fired} | {key: account[key] for key in ("account", "logged_in", "error")}
+
+
+def _receiving(park: Park, account: str) -> str:
+    if not accounts.channel_type(park, name := account_name(account)).can("poll"):
+        raise UsageError(f"{name} only sends, so nobody can be paired with it. Pair with telegram or weixin.")
+    return name
