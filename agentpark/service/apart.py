@@ -100,6 +100,7 @@ def _serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    answer: tuple[object, Exception | None]
     while requests.peek(1):
         operation, args, kwargs = pickle.load(requests)
         try:

@@ -110,7 +110,7 @@ class GraphCards:
         has_chat = node.kind.type_id == "agent_node"
         basis = (step, run and run.status, has_chat and self._store.memory.extent(key))
         if node.name not in self._built or self._built[node.name][0] != basis:
-            view = self._views.card(run, step) if run and step else {"state": "idle", "parts": []}
+            view: View = self._views.card(run, step) if run and step else {"state": "idle", "parts": []}
             if has_chat:
                 view["conversation"] = self._views.conversation(key, step)
             self._built[node.name] = (basis, view)

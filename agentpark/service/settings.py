@@ -103,10 +103,10 @@ def _restored(given: Any, before: Any, shown: Any) -> Any:
         old, seen = (before, shown) if isinstance(before, dict) else ({}, {})
         return {key: _restored(item, old.get(key), seen.get(key)) for key, item in given.items() if item is not None}
     if isinstance(given, list):
-        old, seen = (before, shown) if isinstance(before, list) else ([], [])
-        pairs = [*zip(old, seen, strict=True), *[(None, None)] * len(given)]
+        items, as_shown = (before, shown) if isinstance(before, list) else ([], [])
+        pairs = [*zip(items, as_shown, strict=True), *[(None, None)] * len(given)]
         return [
-            old[seen.index(item)] if item in seen else _restored(item, *pair)
+            items[as_shown.index(item)] if item in as_shown else _restored(item, *pair)
             for item, pair in zip(given, pairs, strict=False)
         ]
     if isinstance(given, str) and (given == HIDDEN or "‹secret " in given):

@@ -92,14 +92,15 @@ class Topics:
     async def _publish(self, topic: _Topic) -> None:
         # Shielded, so that a client who leaves in the middle takes no news away from the others.
         work = asyncio.ensure_future(asyncio.to_thread(self._encoded, topic.source.changes))
-        work.add_done_callback(lambda done: done.cancelled() or done.exception() or _deliver(topic, done.result()))
+        work.add_done_callback(lambda done: _deliver(topic, done))
         await asyncio.shield(work)
 
     def _encoded(self, read: Callable[[], Events]) -> str:
         return "".join(encode(self._secrets, data, name=name) for name, data in read())
 
 
-def _deliver(topic: _Topic, batch: str) -> None:
+def _deliver(topic: _Topic, work: asyncio.Future[str]) -> None:
+    batch = "" if work.cancelled() or work.exception() else work.result()
     for queue in list(topic.clients) if batch else ():
         if queue.qsize() < MOST_UNSENT:
             queue.put_nowait(batch)

@@ -46,7 +46,7 @@ def _failures_of(server, operation):
         for real in ({}, REAL):
             for values in (case.path_parameters or {}, case.query or {}, body):
                 values.update({key: real[key] for key in real.keys() & values.keys()})
-            response = case.call(base_url=server.url, headers=dict(authorization=f"Bearer {server.token}"))
+            response = case.call(base_url=server.url, headers={"authorization": f"Bearer {server.token}"})
             if response.status_code >= 500:
                 failures.append((operation.label, case.path_parameters, case.query, case.body))
 

@@ -89,7 +89,7 @@ def test_a_secret_in_a_file_is_masked_and_survives_an_edit(server):
     server.post("/api/files/write", edit)
     assert server.api.post("/api/files/write", json=edit).status_code == 409
     server.post("/api/files/rename", {"path": "notes.txt", "new_path": "kept/notes.txt"})
-    assert (file.parent / "kept/notes.txt").read_text() == f"my {server.token}"
+    assert (file.parent / "kept/notes.txt").read_text() == f"my token {server.token}"
     assert [server.api.delete(f"/api/files?path={path}").status_code for path in ("kept", "kept/notes.txt")] == [
         409,
         200,

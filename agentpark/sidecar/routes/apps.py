@@ -21,7 +21,9 @@ class Export(BaseModel):
 
 
 class NewShare(BaseModel):
-    per_minute: int = Field(shares.ACTIONS_A_MINUTE, ge=1, le=100_000, description="Actions, of all its visitors.")
+    per_minute: int = Field(
+        default=shares.ACTIONS_A_MINUTE, ge=1, le=100_000, description="Actions, of all its visitors."
+    )
 
 
 def _link(here: Sidecar, share: Share) -> Json:

@@ -19,7 +19,9 @@ LARGEST_NUMBER = 2**53
 
 
 class Resume(BaseModel):
-    edited: bool = Field(False, description="Go on from the file as it is now, not from the source it began with.")
+    edited: bool = Field(
+        default=False, description="Go on from the file as it is now, not from the source it began with."
+    )
     set: Json = {}
 
 
