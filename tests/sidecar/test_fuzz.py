@@ -24,11 +24,13 @@ def test_no_request_is_a_server_error(park):
         for operation in sorted(operations, key=lambda one: one.method.upper() == "DELETE"):
             is_safe = operation.method.upper() == "GET" or set(operation.tags or "?") <= CHANGES_ONLY_THE_PARK
             if is_safe and operation.label not in LEFT_OUT:
-                failures += _failures_of(server, operation)
+                failures += _failures_of(server, operation, GenerationMode.POSITIVE)
+                if operation.body:
+                    failures += _failures_of(server, operation, GenerationMode.NEGATIVE)
         assert not failures
 
 
-def _failures_of(server, operation):
+def _failures_of(server, operation, mode):
     failures = []
 
     @settings(
@@ -38,7 +40,7 @@ def _failures_of(server, operation):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(operation.as_strategy(GenerationMode.POSITIVE))
+    @given(operation.as_strategy(mode))
     def send(case):
         body = case.body if isinstance(case.body, dict) else {}
         body.update({"source": None, "empty": True} if operation.label == "POST /api/graphs" else {})
