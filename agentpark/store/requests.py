@@ -110,6 +110,12 @@ class Requests:
         """For each paused run, its request's id."""
         return dict(self._database.rows("SELECT run, id FROM requests WHERE status = 'pending' AND kind = 'pause'"))
 
+    def answers(self, run: int) -> list[tuple[str, str, Answer]]:
+        """The path, key and answer of each request that one of a run's steps had answered."""
+        sql = "SELECT path, key, answer FROM requests WHERE run = ? AND status = 'answered' AND path != ''"
+        rows = self._database.rows(f"{sql} ORDER BY created", (run,))
+        return [(path, key, Answer(*self._payloads.get(answer))) for path, key, answer in rows]
+
     def asker(self, run: int, key: str) -> str | None:
         """The path of the step that has made a request with this key, if any has."""
         row = self._database.row("SELECT path FROM requests WHERE run = ? AND key = ?", (run, key))
