@@ -19,7 +19,7 @@ def init_park(root: Path) -> list[Path]:
     try:
         for folder in FOLDERS:
             (root / folder).mkdir(parents=True, exist_ok=True)
-        for name, content in _starter_files():
+        for name, content in starter_files():
             if not ((path := root / name).exists() or path.is_symlink()):
                 write_atomically(path, content)
                 added.append(path)
@@ -28,7 +28,7 @@ def init_park(root: Path) -> list[Path]:
     return added
 
 
-def _starter_files() -> Iterator[tuple[Path, bytes]]:
+def starter_files() -> Iterator[tuple[Path, bytes]]:
     yield Path(".gitignore"), _GITIGNORE
     # A wheel carries the checkout's asset folders inside the package.
     source = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent

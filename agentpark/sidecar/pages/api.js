@@ -10,7 +10,7 @@ const RETRY_MS = 1500;
 // `local` keeps a request on this PC, whichever is chosen.
 export function url(path, { query = {}, local = false } = {}) {
   const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
-  return `${pc && !local ? `/api/remotes/${encodeURIComponent(pc)}` : ""}${path}${String(search) && `?${search}`}`;
+  return `${pc && !local ? `/pcs/${encodeURIComponent(pc)}` : ""}${path}${String(search) && `?${search}`}`;
 }
 
 async function request(path, { body, method = body ? "POST" : "GET", signal, ...place }) {

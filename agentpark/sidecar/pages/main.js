@@ -25,15 +25,15 @@ function render() {
   for (const link of links) link.ariaCurrent = link.hash === place ? "page" : null;
   sync(graphs, park.graphs.map((graph) => [graph.id, graphLink, graph]));
   for (const link of graphs.children) link.ariaCurrent = link.title === params.graph ? "page" : null;
-  waiting.textContent = park.requests.length;
-  waiting.hidden = !park.requests.length;
+  waiting.textContent = park.waiting;
+  waiting.hidden = !park.waiting;
 }
 
 setTheme();
 document.body.replaceChildren(
   h("button.skip", { onclick: () => main.focus() }, "Skip to content"),
   h("header.top", null,
-    h("a.brand", { href: "#/" }, h("img", { src: "/pages/icon.svg", alt: "", width: 24, height: 24 }), "AgentPark"),
+    h("a.brand", { href: "#/" }, h("img", { src: "/icon.svg", alt: "", width: 24, height: 24 }), "AgentPark"),
     h("nav.main-nav", { "aria-label": "Main" }, links),
     h("div.actions", null,
       h("a.button.quiet.pc", { href: "#/pcs", title: "Choose a PC" }, icon("pc"), pcName),
@@ -54,4 +54,4 @@ watchPark(render);
 startRouter(main);
 if (pc) api("/remotes", { local: true }).then(({ remotes }) => (pcName.textContent = remotes.find(({ id }) => id === pc)?.name ?? pc), () => {});
 // Browsers refuse this on plain HTTP or with an untrusted certificate. The pages work without it.
-navigator.serviceWorker?.register("/pages/service-worker.js", { scope: "/" }).catch(() => {});
+navigator.serviceWorker?.register("/service-worker.js").catch(() => {});

@@ -32,7 +32,7 @@ export class GraphFile extends EventTarget {
   // One step, made whole or not at all. After a conflict the file is read again, so that a second try can succeed.
   async edit(...edits) {
     try {
-      this.#take(await post(path`/graphs/${this.id}/edits`, { edits, base_version: this.version }));
+      this.#take(await post(path`/graphs/${this.id}/edits`, { edits, version: this.version }));
     } catch (error) {
       if (error.status !== 409) throw error;
       await this.reload();

@@ -24,7 +24,7 @@ function match(path) {
 const sheets = new Map();
 function styled(name) {
   if (name && !sheets.has(name)) {
-    const add = (done) => document.head.append(h("link", { rel: "stylesheet", href: `/pages/${name}`, onload: done, onerror: done }));
+    const add = (done) => document.head.append(h("link", { rel: "stylesheet", href: `/${name}`, onload: done, onerror: done }));
     sheets.set(name, new Promise(add));
   }
   return sheets.get(name);

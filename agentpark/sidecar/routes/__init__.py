@@ -18,6 +18,7 @@ from agentpark.sidecar.routes import (
     requests,
     runs,
     settings,
+    setup,
     system,
     webhooks,
 )
@@ -34,6 +35,7 @@ ROUTERS = (
     files.router,
     apps.router,
     settings.router,
+    setup.router,
     remotes.router,
     mobile.router,
     webhooks.router,

@@ -58,6 +58,14 @@ def memories(park: ThePark, graph: str | None = None) -> Json:
     return {"memories": memory.list_memories(park, graph=graph)}
 
 
+@router.get("/memory/search")
+def search(
+    park: ThePark, q: Annotated[str, Query(max_length=1000)], graph: str | None = None, node: str | None = None
+) -> Json:
+    """`{messages: [{id, graph, conversation, node, role, created, text, parts}]}`, the best first."""
+    return {"messages": memory.search_memory(park, q, graph=graph, node=node, limit=50)}
+
+
 @router.delete("/memory/messages/{id}")
 def delete_message(park: ThePark, id: Annotated[int, Path(ge=0, le=2**53)]) -> Json:
     """`{ok, deleted}`: the ids that went. A tool call and its result go together."""

@@ -19,6 +19,11 @@ _SIDECAR = Path(__file__).parents[1]
 _SWAGGER = Path(fastapi_offline.__file__).with_name("static")
 # Windows takes these from its registry, where they are often wrong.
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".webmanifest": "application/manifest+json"}
+_KIT = (
+    "ICONS, badge, buttons, composer, cost, count, data, duration, fold, following, group, h, icon, keep, link, mark, "
+    "message, moment, notice, number, paged, plain, prose, refusal, requestEntries, spending, stepsFold, svg, sync, "
+    "time, updating"
+)
 
 
 class _PagePath(PathConvertor):
@@ -59,6 +64,19 @@ def login_page(request: Request) -> Response:
 @router.get("/static/cards.js")
 def card_component(request: Request) -> Response:
     return _served(request, "cards.js", web.bundle().encode())
+
+
+@router.get("/kit.js")
+def kit(request: Request) -> Response:
+    """The card component, and its building blocks for the pages. Safari cannot import them as they are."""
+    code = web.bundle().replace("const modules = {};", "", 1)
+    exports = f"export const {{ {_KIT} }} = Object.assign({{}}, ...Object.values(modules));"
+    return _served(request, "kit.js", f"const modules = {{}};\n{code}{exports}".encode())
+
+
+@router.get("/kit.css")
+def kit_style(request: Request) -> Response:
+    return _from_folder(request, Path(web.__file__).parent, "style.css")
 
 
 @router.get("/docs")
