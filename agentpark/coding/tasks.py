@@ -60,6 +60,15 @@ def require_at_rest(store: Store, task: Task) -> None:
         raise Conflict(f"Task {task.id} is under way. Answer what it asks, or `agentpark stop {run.id}`.")
 
 
+def actions_on(store: Store, task: Task) -> list[str]:
+    try:
+        require_at_rest(store, task)
+    except (Conflict, UsageError):
+        return []
+    offered = {"ready": ["merge", "discard"], "rejected": ["merge", "discard"], "working": ["discard"]}
+    return ["follow_up"] * bool(task.git_dir) + offered.get(task.status, [])
+
+
 async def merge_task(store: Store, task: Task, into: str | None = None) -> tuple[str, str]:
     async def refuse(clash: Clash) -> str:
         raise Conflict(f"{clash} Nothing was merged. A MergeBranch node can hand the conflict to a fixer.")

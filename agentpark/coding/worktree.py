@@ -59,9 +59,11 @@ class Worktree:
         await self.git("clean", "-fdq", "--exclude", INPUTS)
 
     async def changes(self, old: str, new: str) -> list[tuple[str, str]]:
-        """Each path that changed, with the lines that it gained."""
+        """Each path that was added or changed, with the lines that it gained."""
         found = []
-        for patch in re.split(r"(?m)^diff --git ", await self.git.diff(old, new, "--unified=0", "--text"))[1:]:
+        for patch in re.split(
+            r"(?m)^diff --git ", await self.git.diff(old, new, "--unified=0", "--text", "--diff-filter=d")
+        )[1:]:
             header, *lines = patch.split("\n")
             path = header[len(header) // 2 + 1 :]  # without renames, the header names one path twice
             if path.startswith('"'):

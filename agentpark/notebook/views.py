@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+from agentpark.coding.tasks import actions_on
 from agentpark.coding.worktree import DIFF
 from agentpark.core.contract import RESULT
 from agentpark.core.files import read_text
@@ -91,8 +92,8 @@ class Views:
             "ports": [port for port in step.outputs() if port != RESULT] if result else [],
             "error": error and (asdict(error) if self._show_code else {"message": error.message}),
         }
-        for task in self._store.coding.find(run=made_in, path=step.path) if step.type == "coding_task_node" else ():
-            view["task"] = {"id": task.id, "branch": task.branch, "status": task.status}
+        if task := self.task(step):
+            view["task"] = task
         if "total" in state:
             view["progress"] = {"done": state["passes"], "total": state["total"]}
         inner = steps.below(made_in, step.path, limit=MOST_STEPS + 1)
@@ -102,6 +103,15 @@ class Views:
         if len(inner) > MOST_STEPS:
             view["more_steps"] = steps.count_below(made_in, step.path) - MOST_STEPS
         return view
+
+    def task(self, step: StepRecord | None) -> View | None:
+        """A CodingTask's branch, and what can be done with it. Both change after the step has ended."""
+        if not (step and step.type == "coding_task_node"):
+            return None
+        for task in self._store.coding.find(run=step.origin or step.run, path=step.path):
+            actions = actions_on(self._store, task)
+            return {"id": task.id, "branch": task.branch, "status": task.status, "actions": actions}
+        return None
 
     def _inner_step(self, run: RunRecord, outer: StepRecord, step: StepRecord) -> View:
         path, result, error = step.path.removeprefix(f"{outer.path}/"), step.result(), step.error

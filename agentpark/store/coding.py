@@ -32,7 +32,8 @@ class Task:
     commit: str = ""
     merged_into: str = ""
     phase: Literal["start", "turn", "judge", "review", "done"] = "start"
-    prompt: str = ""
+    wanted: str = ""  # its `prompt` setting
+    prompt: str = ""  # all that the first turn is told
     note: str = ""  # what the next turn is told, after the first
     session: str = ""
     totals: list[float] = field(default_factory=lambda: [0, 0, 0])  # of CLIs that report a whole session's usage

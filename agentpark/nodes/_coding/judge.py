@@ -20,7 +20,8 @@ async def judge(desk: Desk) -> None:
         desk.save()
     changes = await worktree.changes(task.commit, task.tree)
     complaint = _unsafe(desk, changes) or await _unresolved(desk) or await _failed_check(desk)
-    is_futile = bool(task.refused) and not changes
+    has_changed = bool(changes) or task.tree != await worktree.git("rev-parse", f"{task.commit}^{{tree}}")
+    is_futile = bool(task.refused) and not has_changed
     if complaint or is_futile:
         refused = f"It changed nothing, and was refused: {'; '.join(task.refused)}"
         task.phase, task.note, task.repairs = "turn", complaint or task.note, task.repairs + 1
@@ -34,7 +35,7 @@ async def judge(desk: Desk) -> None:
         return
     title = (settings.prompt.strip() or task.summary).partition("\n")[0][:72]
     message = mask(desk.ctx.park, f"{task.path}: {title}\n\n{task.summary[:4000]}\n")
-    task.commit = await worktree.commit(message if changes else None)
+    task.commit = await worktree.commit(message if has_changed else None)
     task.repairs, task.tree = 0, ""
     task.phase = "review" if settings.review or (task.refused and not settings.check) else "done"
     desk.save()

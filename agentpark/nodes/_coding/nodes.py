@@ -43,7 +43,7 @@ class CodingTask(Node):
         desk = Desk(ctx, await open_task(ctx))
         task = desk.task
         try:
-            while task.phase != "done":
+            while task.phase != "done" and task.status != "discarded":
                 await _advance(desk)
         finally:
             desk.give_slot()

@@ -19,14 +19,18 @@ from agentpark.store.coding import Task
 async def open_task(ctx: Context[CodingSettings]) -> Task:
     coding, settings = ctx.store.coding, ctx.settings
     task = next(iter(coding.find(run=ctx.run.key, path=ctx.path)), None)
-    if task and (task.status == "removed" or (not task.git_dir and not task.asked)):
-        coding.save(replace(task, path=f"{task.path} ({task.id})", status="removed"))  # start afresh
+    if task and task.status == "removed":
+        coding.save(replace(task, path=f"{task.path} ({task.id})"))  # make way for a new one
         task = None
-    task = task or _followed(ctx) or await _new(ctx)
+    if task and task.phase == "start":  # nothing rests on its settings yet
+        task = await _new(ctx, task.id)
+    elif task and task.wanted != settings.prompt:  # mended, before the run was resumed
+        task.note = f"{task.note or task.prompt}\n\nYour task has changed to: {settings.prompt}"
+    task = task or _followed(ctx) or await _new(ctx, os.urandom(4).hex())
     agent = "command" if settings.command else settings.agent
     if agent != task.agent:
         task.session, task.totals = "", [0, 0, 0]
-    task.agent, task.command = agent, settings.command
+    task.agent, task.command, task.wanted = agent, settings.command, settings.prompt
     coding.save(task)
     return task
 
@@ -51,19 +55,18 @@ def _followed(ctx: Context[CodingSettings]) -> Task | None:
     task = replace(was, run=ctx.run.key, path=ctx.path, status="working", phase="turn", note=text, asking=None)
     task.refused, task.repairs, task.is_midway = [], 0, False
     coding.replace(was, task)
-    ctx.store.context(task.run).update(
-        {**ctx.store.context(was.run, reveal=True), **ctx.store.context(task.run, reveal=True)}
-    )
+    shared = ctx.store.context(task.run)
+    for key, value in ctx.store.context(was.run, reveal=True).items():
+        shared.setdefault(key, value)
     return task
 
 
-async def _new(ctx: Context[CodingSettings]) -> Task:
+async def _new(ctx: Context[CodingSettings], id: str) -> Task:
     settings, upstream = ctx.settings, work_in(ctx.store, ctx.inputs)
     if not (settings.prompt.strip() or ctx.input.text.strip()):
         raise UsageError("The task has nothing to do. Give it `prompt=`, or an input.")
     if settings.repo is None and not upstream:
         raise UsageError("The task has no repository. Give it `repo=`, or another task as its input.")
-    id = os.urandom(4).hex()
     branch = f"agentpark/{re.sub(r'[^a-z0-9]+', '-', ctx.path.lower()).strip('-')[:40] or 'task'}-{id}"
     task = Task(id, ctx.run.key, ctx.path, "working", "", branch, "", "")
     if settings.repo is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from agentpark.coding import tasks
 from agentpark.core.errors import UsageError
 from agentpark.core.message import Message
 from agentpark.engine.arguments import is_plain
@@ -14,6 +15,7 @@ from agentpark.notebook.live.live_node import PENDING, LiveNode
 from agentpark.notebook.marimo_internals import UIElement, frontend_value
 from agentpark.notebook.plan import Plan
 from agentpark.notebook.uploads import message_from_card
+from agentpark.store.coding import Task
 from agentpark.store.memory import MemoryKey
 from agentpark.store.requests import Request
 from agentpark.store.runs import RunRecord
@@ -55,9 +57,20 @@ class Actions:
             return ["unpin"]
         if node.status == "skipped" and not node.node.is_trigger:
             return []
-        return ["retry" if can_retry else "run", "run_from_here", *(["pin"] if node.outputs else [])]
+        on_task = [action for action in self._task_of(node)[1] if action != "follow_up"]
+        return ["retry" if can_retry else "run", "run_from_here", *(["pin"] if node.outputs else []), *on_task]
+
+    def _task_of(self, node: LiveNode) -> tuple[Task | None, list[str]]:
+        """A CodingTask's task, and what its owner can do with it."""
+        store, record = self._session.store, node.record
+        if self._is_app or not record or node.node.type_id != "coding_task_node":
+            return None, []
+        task = next(iter(store.coding.find(run=record.origin or record.run, path=node.path)), None)
+        return task, tasks.actions_on(store, task) if task else []
 
     def compose_for(self, node: LiveNode) -> str | None:
+        if "follow_up" in self._task_of(node)[1] and not self._session.judge.picked:
+            return "chat"
         if node.node.is_trigger:
             return "trigger"
         # A visitor's message must not get past the nodes that the app's author put in front of an agent.
@@ -101,6 +114,10 @@ class Actions:
         record, run = node.record, self.run_in_view()
         if action == "stop" and record:
             self._handle(self._follower.run(record.run)).stop()
+        elif action == "merge" and (task := self._task_of(node)[0]):
+            tasks.wait_for(tasks.merge_task(self._session.store, task))
+        elif action == "discard" and (task := self._task_of(node)[0]):
+            tasks.discard_task(self._session.store, task)
         elif action in ("pin", "unpin"):
             key = MemoryKey(self._follower.graph, self._follower.conversation, node.path)
             self._session.store.memory.pin(key, record.run if action == "pin" and record else None)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 MOST_HIDDEN_CARDS = 30
 _CHANGES = {"save_file_node": "writes a file", "console_command_node": "runs a command", "agent_node": "may use tools"}
 _CHANGES |= dict.fromkeys(("approval_node", "ask_node"), "asks a person")
+_CHANGES |= {"coding_task_node": "starts a coding agent", "merge_branch_node": "changes a git branch"}
 
 
 @cache
@@ -114,6 +115,7 @@ class Cards:
             "requests": self._requests(name),
             "actions": session.actions.offered_on(node),
             "compose": compose,
+            "task": self._views.task(node.record),
             "refusal": self.refusals.get(name),
         }
         if node.status == "stale":

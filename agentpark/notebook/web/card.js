@@ -48,6 +48,8 @@ const failure = group("div.error", (error) => {
 
 const ports = (names) => h("div.ports", null, "Fired", names.map((name) => h("code", null, name)));
 
+const branch = ({ id, branch, status }) => h("div.ports", null, `Task ${id}, ${status}`, h("code", null, branch));
+
 const toolTurn = fold(() => "Tool result", (parts) => [[0, message, parts]]);
 function turn(value) {
   const element = h("div.turn", { role: "article" });
@@ -112,6 +114,7 @@ export class Card extends Panel {
       hasOutput && ["output", keep, this.#output],
       view.error && ["error", failure, view.error],
       view.ports?.length > 0 && ["ports", ports, view.ports],
+      view.task && ["task", branch, view.task],
       ...requestEntries(view),
       compose && !readonly && [`compose ${compose}`, composer, box],
       view.refusal && ["refusal", refusal, view.refusal],

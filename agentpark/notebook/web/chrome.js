@@ -117,6 +117,8 @@ const ACTIONS = {
   pin: ["pin", "Pin"],
   unpin: ["pin", "Unpin"],
   run_stale: ["stale", "Run stale"],
+  merge: ["check", "Merge"],
+  discard: ["close", "Discard"],
   continue: ["onward", "Continue"],
 };
 // Run turns into Stop, and Pin into Unpin, on one button, so that the keyboard's focus stays.

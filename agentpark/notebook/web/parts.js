@@ -1,6 +1,7 @@
 // A message's parts, and the steps that led to it.
 import { mark, notice, time } from "./chrome.js";
 import { data } from "./data.js";
+import { diff } from "./diff.js";
 import { count, fold, group, h, icon, link, paged, safeUrl, updating } from "./dom.js";
 import { Flow } from "./flow.js";
 
@@ -48,6 +49,7 @@ const pictures = paged(24, (all) => all.map((image, i) => [i, picture, image]));
 const files = group("div.files", (all) => [[0, fileList, all]]);
 const fileList = paged(24, (all) => all.map((resource, i) => [i, file, resource]));
 const thinking = fold(() => "Thinking", (text) => [[0, prose, text]]);
+const logFold = fold(() => "Log", (text) => [[0, plain, text]]);
 const label = (text) => h("div.label", null, text);
 const failure = (error) => h("p.cause", null, error.message ?? error);
 const brief = (value) => (typeof value === "string" ? value : JSON.stringify(value)).slice(0, 160);
@@ -122,10 +124,12 @@ const callAsStep = ({ name, args, status, result }, path) =>
 export function partEntries(parts, makeProse = prose) {
   const ofType = (type) => parts.filter((part) => part.type === type);
   const thought = ofType("meta").map((part) => part.meta?.thinking).filter(Boolean).join("\n\n");
+  const log = ofType("meta").map((part) => part.meta?.log).filter(Boolean).join("\n");
   const calls = ofType("tool_call").map(callAsStep);
   const images = [], others = [], entries = [];
   for (const [i, part] of parts.entries()) {
     if (part.type === "text" && part.text) entries.push([i, part.plain ? plain : makeProse, part.text]);
+    if (part.type === "diff") entries.push([i, diff, { name: part.name, text: part.text }]);
     if (part.type === "structured") entries.push(part.preview ? [i, plain, part.preview] : [i, data, part.data ?? null]);
     if (part.preview) entries.push([`cut ${i}`, notice, "This is the start of a value too large to show."]);
     else if (part.cut) entries.push([`cut ${i}`, notice, `${count(part.cut, "more character")} not shown.`]);
@@ -137,6 +141,7 @@ export function partEntries(parts, makeProse = prose) {
   }
   return [
     thought && ["thinking", thinking, thought],
+    log && ["log", logFold, log],
     calls.length > 0 && ["calls", toolCalls, calls],
     ...entries,
     images.length > 0 && ["images", gallery, images],

@@ -66,7 +66,7 @@ export class Streams {
     const key = keyOf(event);
     if (this.#blocks.has(key)) return this.#blocks.get(key);
     const { path = "", channel } = event;
-    const plain = channel === "stderr" || /^console_?command/i.test(view?.type);
+    const plain = channel === "stderr" || channel === "log" || /^console_?command/i.test(view?.type);
     const flow = new Flow({ plain, live: true });
     const step = path.startsWith(`${view?.name}/`) ? path.slice(view.name.length + 1) : path === view?.name ? "" : path;
     const label = [!/^turn(\[\d+\])?$/.test(step) && step, channel === "stderr" && "stderr"].filter(Boolean).join(" · ");
