@@ -43,10 +43,12 @@ class Tool:
     """A function or a `@node` type. A model's arguments reach its parameters, and nothing else."""
 
     gate: Gate | None = None  # if it has one, its calls may need approval
+    delegates = False  # it only starts an agent or a graph
 
     def __init__(self, source: Any) -> None:
         is_node = _is_function_node(source)
         self.effect: Effect = source.effect if is_node else "external"
+        self.delegates = hasattr(source, "made_from")
         self.idempotent: bool = is_node and source.idempotent
         self._function = function = source.function if is_node else source
         written, fixed = (function.func, function.keywords) if isinstance(function, partial) else (function, {})

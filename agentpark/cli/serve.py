@@ -91,9 +91,7 @@ def _show_pairing(park: Park, address: str) -> None:
     segno.make_qr(link).terminal(picture, compact=True)
     show(picture.getvalue())
     show(f"Scan it, or open {link}")
-    say(
-        f"It works once, for {CODE_SECONDS // 60} minutes. `{command_line('devices', 'pair')}` makes another."
-    )
+    say(f"It works once, for {CODE_SECONDS // 60} minutes. `{command_line('devices', 'pair')}` makes another.")
 
 
 @commands.command()

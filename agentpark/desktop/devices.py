@@ -25,7 +25,9 @@ MOST_LOOKS = 20  # at a screen that keeps changing
 DRAG_MOVES = 10
 _KEYS = {
     **dict.fromkeys(("cmd", "command", "meta", "super", "win", "windows"), "command" if IS_MAC else "win"),
-    "control": "ctrl", "option": "alt", "pgdown": "pagedown",
+    "control": "ctrl",
+    "option": "alt",
+    "pgdown": "pagedown",
     **{f"arrow{way}": way for way in ("up", "down", "left", "right")},
 }
 

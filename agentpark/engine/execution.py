@@ -35,6 +35,7 @@ class Execution:
     """Apart from its constructor, `start` and its two futures, it belongs to the engine's loop."""
 
     step_type = Step
+    replay: Any = None  # in a test, the recording that stands in for models, tools and people
 
     def __init__(self, store: Store, record: RunRecord, *, resumed: bool, ceiling: Effect = "external") -> None:
         self.store = store

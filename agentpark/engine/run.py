@@ -35,6 +35,8 @@ def open_record(store: Store, graph: str, id: str | None, **fields: Any) -> tupl
     """Create a run or find the one with this id, and say if it is new. An id that another graph has is prefixed."""
     if id is not None and not (isinstance(id, str) and 0 < len(id) <= LONGEST_ID and id.isprintable()):
         raise UsageError(f"{id!r} cannot be a run's id. Use one line of text of at most {LONGEST_ID} characters.")
+    if (scope := current_scope.get()) and scope.execution.replay:
+        raise UsageError("A replay cannot start another run, which would be real. Use a Subgraph, or a @node.")
     while True:
         if record := store.runs.create(graph, id=id, **fields):
             return record, True

@@ -49,6 +49,8 @@ class Conversation:
             outline["cut"] = cut
         if with_results and self._taken > 1:
             outline["results"] = loads(self._ctx.store.payloads.put_message(_stored(self.exchange[-1])))
+        if self._pictures:
+            outline["pictures"] = loads(self._ctx.store.payloads.put_message(self._pictures[0].message))
         return outline
 
     def _measure(self) -> int:

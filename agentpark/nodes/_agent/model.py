@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import fields
 from functools import partial
 from typing import Any
 
 from agentpark.capabilities.toolbox import Toolbox
+from agentpark.core.contract import RESULT
 from agentpark.core.errors import NodeFailed, ProviderError
 from agentpark.core.jsonio import dumps, loads
 from agentpark.core.message import Message, Meta
@@ -41,15 +43,20 @@ def show_in(ctx: Context[Any]) -> OnDelta:
     return lambda text, channel: ctx.notice(text) if channel == "notice" else ctx.stream(text, channel)
 
 
+_FRAME = [field for field in fields(ChatRequest) if field.name != "turns"]
+
+
 class Model:
     def __init__(self, ctx: Context[AgentSettings], conversation: Conversation, toolbox: Toolbox) -> None:
         self._agent = ctx
         self._conversation = conversation
         settings, tools = ctx.settings, toolbox.tools
-        self._provider, reason = choose_provider(ctx.park, settings.provider, mode=settings.mode)
+        self._frames: dict[bool, Any] = {}  # as journaled, with and without tools
         self._gathered: list[Message] = []  # turns with tool calls that also cited or made something
-        if not settings.provider:
-            ctx.notice(reason)
+        if not ctx.execution.replay:
+            self._provider, reason = choose_provider(ctx.park, settings.provider, mode=settings.mode)
+            if not settings.provider:
+                ctx.notice(reason)
         mask = ctx.park.secrets.mask  # a parameter's default may be a key
         self._tools = [ToolSpec(t.name, t.description, loads(mask(dumps(t.parameters)))) for t in tools.values()]
         self._schema = settings.output.model_json_schema() if settings.output else None
@@ -73,6 +80,12 @@ class Model:
         return Message(*message.parts, *files.values(), Meta({"citations": list(cited.values())}))
 
     async def _reply(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Message:
+        if replay := ctx.execution.replay:
+            self._request(repairs, ctx)
+            for _ in range(replay.refusals(ctx.path)):
+                self._shorten(ctx)
+                self._request(repairs, ctx)
+            return Message.of(replay.outcome(ctx.step).fired[RESULT])
         reply = await paid_reply(ctx, partial(self._complete, repairs, ctx))
         message = reply.message
         if reply.finish_reason == "length" and not message.tool_calls:
@@ -86,17 +99,41 @@ class Model:
     async def _complete(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Reply:
         while True:
             try:
-                return await self._provider.complete(self._request(repairs), show_in(ctx))
+                return await self._provider.complete(self._request(repairs, ctx), show_in(ctx))
             except ProviderError as error:
                 # Otherwise a conversation that has outgrown its model could never go on.
-                if _TOO_LONG not in str(error) or not self._conversation.shorten():
+                if _TOO_LONG not in str(error) or not self._shorten(ctx):
                     raise
                 ctx.notice("The conversation is too long for the model, so its older messages are left out.")
 
-    def _request(self, repairs: Sequence[Turn]) -> ChatRequest:
+    def _shorten(self, ctx: Context[Any]) -> bool:
+        ctx.remember(refused=ctx.state.get("refused", 0) + 1)
+        return self._conversation.shorten()
+
+    def _journal(self, request: ChatRequest, repairs: Sequence[Turn], ctx: Context[Any]) -> None:
+        """What `request.py` needs to make this request again."""
+        payloads, kind = ctx.store.payloads, bool(request.tools)
+        if kind not in self._frames:
+            frame = {f.name: value for f in _FRAME if (value := getattr(request, f.name)) != f.default}
+            if request.system:
+                frame["system"] = loads(payloads.put(request.system))
+            if frame.pop("tools", None):
+                specs = [
+                    {"name": t.name, "description": t.description, "parameters": t.parameters} for t in self._tools
+                ]
+                frame["tools"] = loads(payloads.put(specs))
+            self._frames[kind] = loads(payloads.put(frame)) if frame else {}
+        outline = self._conversation.outline(with_results=not repairs)
+        if repairs:
+            outline["repairs"] = [(turn.role, loads(payloads.put_message(turn.message))) for turn in repairs]
+        for earlier_try in ("cut", "earlier"):
+            ctx.state.pop(earlier_try, None)
+        ctx.remember(frame=self._frames[kind], **outline)
+
+    def _request(self, repairs: Sequence[Turn], ctx: Context[Any]) -> ChatRequest:
         settings, conversation = self._agent.settings, self._conversation
         tools = () if repairs else self._tools
-        return ChatRequest(
+        request = ChatRequest(
             [*conversation.turns(), *repairs],
             system=self._system,
             tools=tools,
@@ -108,3 +145,5 @@ class Model:
             mode=settings.mode,
             output_schema=None if tools else self._schema,  # on many servers a schema rules out tool calls
         )
+        self._journal(request, repairs, ctx)
+        return request

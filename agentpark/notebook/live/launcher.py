@@ -52,10 +52,14 @@ class Launcher:
         execution.replaces_turns = bool(plan and plan.replaces)
         self.own[record.key] = OwnRun(time.monotonic(), execution, fingerprint)
         self.alone[node.path] = record.key
+        was = node.record
+        is_retry = was and was.status != "done" and fingerprint and was.fingerprint == fingerprint
 
         async def drive(root: Scope) -> None:
             twin = copy.copy(node.node)  # the cell's own handle goes on following the journal
             step = twin._outcome = Step(root, node.path, twin, node.arguments, node.origin)
+            if is_retry and was and was.state().get("outside"):  # work that is paid for, and not yet collected
+                step.record.state_ref = was.state_ref
             step.attach()
 
         execution.start(drive)

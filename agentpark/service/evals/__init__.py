@@ -1,0 +1,1 @@
+"""Runs a graph over a file of cases, and scores it."""

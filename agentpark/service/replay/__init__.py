@@ -1,0 +1,1 @@
+"""Turns a run into a file, and that file into a test."""

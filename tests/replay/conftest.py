@@ -1,0 +1,3 @@
+from tests.agent.conftest import scripted
+
+__all__ = ["scripted"]
