@@ -47,7 +47,7 @@ def test_importing_loads_nothing_heavy(module):
 def checkout(tmp_path):
     """The project's files as they are now, committed to a repository of their own."""
     copy = tmp_path / "checkout"
-    for folder in ("agentpark", *ASSETS):
+    for folder in ("agentpark", "pytest_agentpark", "docs", *ASSETS):
         shutil.copytree(ROOT / folder, copy / folder)
     for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / file, copy)

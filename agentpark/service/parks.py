@@ -10,6 +10,8 @@ from agentpark.core.files import write_atomically
 from agentpark.core.park import FOLDERS
 
 _PACKAGE = Path(__file__).parents[1]
+# A wheel carries the checkout's asset folders inside the package.
+ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent
 _GITIGNORE = b".env\n/memories/\n/out/\n__marimo__/\n__pycache__/\n"
 
 
@@ -30,10 +32,8 @@ def init_park(root: Path) -> list[Path]:
 
 def starter_files() -> Iterator[tuple[Path, bytes]]:
     yield Path(".gitignore"), _GITIGNORE
-    # A wheel carries the checkout's asset folders inside the package.
-    source = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent
     for folder in (folder for folder in FOLDERS if folder != "memories"):
-        for path in sorted((source / folder).rglob("*")):
-            name = path.relative_to(source)
+        for path in sorted((ASSETS / folder).rglob("*")):
+            name = path.relative_to(ASSETS)
             if path.is_file() and not any(part.startswith((".", "__")) for part in name.parts):
                 yield name, path.read_bytes()
