@@ -16,9 +16,11 @@ from agentpark.notebook.outline import Outline, OutlineNode
 from agentpark.notebook.queueing import enqueue
 from agentpark.notebook.uploads import message_from_card
 from agentpark.notebook.views import View, Views
+from agentpark.service import coding
 from agentpark.service.files import link_to
 from agentpark.service.graphs import effect_of, node_in, open_graph
 from agentpark.service.nodes import stop_runs
+from agentpark.service.staleness import stale_nodes
 from agentpark.service.submit import queue_answer, queue_resume
 from agentpark.service.wakeups import wake
 from agentpark.store import Store
@@ -80,10 +82,16 @@ class GraphCards:
         picked = self._store.runs.get(self._run) if self._run else None
         run = picked or next(iter(follower.listed), None)
         requests = [self._views.request(request) for request in follower.requests]
-        cards = {}
+        cards, stale = {}, {} if picked else self._stale(follower, outline)
         for name, node in outline.nodes.items():
             step = self._store.steps.get(picked.key, name) if picked else follower.latest(name)
             card = self._from_journal(follower, node, step, picked)
+            if name in stale:
+                card = card | {"state": "stale", "stale": {"reason": stale[name], "last_usage": card["usage"]}}
+            task = self._views.task(step)
+            on_task = task["actions"] if task and not picked else []
+            offered = [*_offered_on(card["state"], name in follower.pins), *(a for a in on_task if a != "follow_up")]
+            can_chat = "conversation" in card or "follow_up" in on_task
             cards[name] = card | {
                 "name": name,
                 "type": node.kind.name,
@@ -91,16 +99,24 @@ class GraphCards:
                 "pinned": name in follower.pins,
                 "notices": [] if picked else list(follower.notices.get(name, [])),
                 "requests": [request for request in requests if request["node"].partition("/")[0] == name],
-                "actions": [] if picked else _offered_on(card["state"], name in follower.pins),
-                "compose": "trigger" if node.kind.is_trigger else "chat" if "conversation" in card else None,
+                "actions": [] if picked else offered,
+                "compose": "trigger" if node.kind.is_trigger else "chat" if can_chat else None,
+                "task": task,
             }
         bar = bar_of(follower, outline, run) | {
             "nodes": [{key: card[key] for key in ("name", "type", "state")} for card in cards.values()],
             "requests": requests,
             "picked": self._run,
-            "actions": offered_for(follower, run),
+            "actions": offered_for(follower, run) + ["pause"] * bool(_pausable(self._store, follower.unfinished)),
         }
         return {"bar": bar, "cards": cards, "names": list(cards)}
+
+    def _stale(self, follower: Follower, outline: Outline) -> dict[str, str]:
+        if follower.is_busy:
+            return {}  # what it has yet to reach would turn stale for a moment
+        latest = {name: follower.latest(name) for name in outline.nodes if name not in follower.pins}
+        results = {name: step for name, step in latest.items() if step and step.status == "done"}
+        return stale_nodes(self._store, outline, results)
 
     def _from_journal(
         self, follower: Follower, node: OutlineNode, step: StepRecord | None, picked: RunRecord | None
@@ -115,6 +131,11 @@ class GraphCards:
                 view["conversation"] = self._views.conversation(key, step)
             self._built[node.name] = (basis, view)
         return self._built[node.name][1]
+
+
+def _pausable(store: Store, runs: list[RunRecord]) -> list[RunRecord]:
+    running = [run for run in runs if run.status == "running"]
+    return [run for run in running if run.key not in store.requests.pauses()]
 
 
 def _offered_on(state: str, is_pinned: bool) -> list[str]:
@@ -133,11 +154,19 @@ def perform(park: Park, graph: str, conversation: str, sent: dict[str, Any]) -> 
     loaded = open_graph(park, graph)
     step = store.steps.last(graph, conversation, node_in(loaded, name).name, done=False) if name else None
     newest = next(iter(store.runs.newest(graph=graph, conversation=conversation, edits=False, limit=1)), None)
+    task = Views(store).task(step)
     if action == "stop":
         runs = store.runs.unfinished(graph=graph, conversation=conversation)
         stop_runs(
             park, [run for run in runs if not name or (step and step.run == run.key and step.status not in SETTLED)]
         )
+    elif action == "pause":
+        for run in _pausable(store, store.runs.unfinished(graph=graph, conversation=conversation)):
+            Run.of(store, run).pause()
+    elif action in ("merge", "discard"):
+        if not task:
+            raise UsageError(f"There is nothing to {action}. Name a CodingTask that has run as `node`.")
+        (coding.merge_task if action == "merge" else coding.discard_task)(park, task["id"])
     elif action in ("pin", "unpin") and name:
         held = step.run if action == "pin" and step and step.status == "done" else None
         store.memory.pin(MemoryKey(graph, conversation, name), held)

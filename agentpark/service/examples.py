@@ -29,5 +29,6 @@ def use_example(park: Park, id: str) -> dict[str, Any]:
         shipped = {name.as_posix(): content for name, content in starter_files()}.get(f"workspaces/{id}.py")
         create_graph(park, id, source=shipped.decode() if shipped else new_graph())
     nodes = read_graph(park, id).notebook.outline.nodes.values()
-    first = next((node.to_json() for node in nodes if node.kind.is_trigger), {"name": None, "inputs": []})
-    return {"id": id, "trigger": first["name"], "input": first["inputs"][0].get("value") if first["inputs"] else ""}
+    trigger = next((node for node in nodes if node.kind.is_trigger), None)
+    inputs = trigger.to_json()["inputs"] if trigger else []
+    return {"id": id, "trigger": trigger and trigger.name, "input": inputs[0].get("value") if inputs else ""}

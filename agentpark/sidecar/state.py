@@ -12,6 +12,7 @@ from starlette.requests import HTTPConnection
 from agentpark.core.park import Park
 from agentpark.service.host import Host
 from agentpark.sidecar.auth import Auth
+from agentpark.sidecar.channel_logins import ChannelLogin
 from agentpark.sidecar.children import Children
 from agentpark.sidecar.limits import RateLimit
 from agentpark.sidecar.proxy import new_client
@@ -35,6 +36,7 @@ class Sidecar:
         self.children = Children(park)
         self.client = new_client()
         self.visits = RateLimit()
+        self.channel_logins: dict[str, ChannelLogin] = {}
 
 
 async def _sidecar(connection: HTTPConnection) -> Sidecar:

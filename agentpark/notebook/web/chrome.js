@@ -119,6 +119,7 @@ const ACTIONS = {
   run_stale: ["stale", "Run stale"],
   merge: ["check", "Merge"],
   discard: ["close", "Discard"],
+  pause: ["waiting", "Pause"],
   continue: ["onward", "Continue"],
 };
 // Run turns into Stop, and Pin into Unpin, on one button, so that the keyboard's focus stays.

@@ -3,7 +3,7 @@ import { act, moment } from "./chrome.js";
 import { group, h, icon, keep, sync, updating } from "./dom.js";
 import { message } from "./parts.js";
 
-const TITLES = { approval: "Approval needed", question: "Question", unknown: "Outcome unknown" };
+const TITLES = { approval: "Approval needed", question: "Question", unknown: "Outcome unknown", pause: "Paused" };
 const ICONS = { approve: "check", reject: "close", retry: "stale", skip: "skipped" };
 
 const heading = ({ kind, node, expires }) =>

@@ -92,7 +92,8 @@ export async function chat(live, file, name, signal) {
     outbox = outbox.filter(isShown);
     const entryOf = ({ detail, parts, problem }) => [detail.trace_id, pending, { id: detail.trace_id, parts, problem: view.run === detail.trace_id ? null : problem }];
     const isCurrent = ({ detail }) => detail.trace_id === view.run;
-    const isAtRest = conversation && ["idle", "done"].includes(state) && !view.notices?.length;
+    const isAtRest = conversation && ["idle", "done", "stale"].includes(state) && !view.notices?.length;
+    box.update({ compose: "chat", placeholder: view.task?.actions.includes("follow_up") ? "Follow up with a note" : `Message ${name}` });
     card.view = { ...view, conversation: [], compose: null, parts: conversation ? [] : parts, actions: view.actions.filter((action) => !conversation || ["stop", "retry"].includes(action)) };
     sync(turns, [
       ...(conversation ?? []).map((turn) => [turn.id, said, { ...turn, name }]),

@@ -22,7 +22,20 @@ class Attachment(BaseModel):
 class Action(BaseModel):
     """The `detail` of a card's or the bar's `action` event."""
 
-    action: Literal["run", "run_from_here", "retry", "continue", "stop", "pin", "unpin", "send", "answer"]
+    action: Literal[
+        "run",
+        "run_from_here",
+        "retry",
+        "pause",
+        "continue",
+        "stop",
+        "pin",
+        "unpin",
+        "send",
+        "answer",
+        "merge",
+        "discard",
+    ]
     node: str | None = None
     text: str | None = None
     files: list[Attachment] = Field([], max_length=100)

@@ -103,6 +103,7 @@ const SECTIONS = {
   defaults: ["Defaults", () => sectionForm("defaults", DEFAULTS, "Saved in agentpark.toml.")],
   companion: ["Companion", async () => sectionForm("companion", (await api("/nodes/agent_node/template")).settings, "The agent behind agentpark chat, which finds, runs and writes graphs.")],
   capabilities: ["Capabilities", capabilities],
+  channels: ["Channels", async () => (await import("../channels.js")).channelList()],
   usage: ["Usage", usage],
   devices: ["Devices", devices],
   system: ["System", system],
