@@ -15,6 +15,7 @@ from agentpark.cli import (
     chat,
     coding,
     inspect,
+    mcp,
     memory,
     notebooks,
     parks,
@@ -43,6 +44,7 @@ GROUPS = (
     memory,
     usage,
     capabilities,
+    mcp,
     chat,
 )
 

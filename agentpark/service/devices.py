@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hmac
 import os
 import secrets
 import time
@@ -30,6 +31,13 @@ def owner_token(park: Park) -> str:
     if not (token := read_text(file).strip()):
         raise UsageError(f"{file} is empty. Delete it, and a new token is made.")
     park.secrets.declare(TOKEN_VARIABLE, token)
+    return token
+
+
+def mcp_token(park: Park) -> str:
+    """It opens the MCP server and nothing else, so an agent that reads it cannot call the API as the owner."""
+    token = hmac.new(owner_token(park).encode(), b"mcp", "sha256").hexdigest()
+    park.secrets.declare("AGENTPARK_MCP_TOKEN", token)
     return token
 
 

@@ -75,7 +75,7 @@ async def write_graph(ctx: Context[Any], graph: str, source: str) -> str:
         source: The whole notebook.
     """
     park, source = ctx.park, plain_text(source).strip() + "\n"
-    await asyncio.to_thread(_check, park, graph, source)
+    await asyncio.to_thread(check_source, park, graph, source)
     old = editing.read_graph(park, graph) if graph in park.graph_ids() else None
     if old and plain_text(old.source) == source:
         return f"{graph} is saved."
@@ -98,14 +98,15 @@ async def write_graph(ctx: Context[Any], graph: str, source: str) -> str:
     return f"{graph} is saved. {answer.comment}".strip()
 
 
-def _check(park: Park, graph: str, source: str) -> None:
+def check_source(park: Park, graph: str, source: str) -> None:
+    """Refuse what a model wrote if it hides something, holds a secret or has mistakes."""
     editing.check_graph_name(graph)
     if hidden := _HIDDEN.search(source):
         raise UsageError(f"The source holds the invisible character {hidden[0]!a}. Write it as an escape.")
     if "‹secret " in source or park.secrets.mask(source) != source:
         raise UsageError("The source holds a secret, or the mask of one. Ask the owner to keep that in .env.")
     if problems := problems_in(park, park.workspaces / f"{graph}.py", source):
-        raise UsageError("\n".join(["It was not saved. Mend these, and call write_graph again.", *problems]))
+        raise UsageError("\n".join(["It was not saved. Mend these, and send it again.", *problems]))
 
 
 def _changes(before: str, after: str) -> str:

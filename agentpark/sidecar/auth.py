@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 from agentpark.core.park import Park
-from agentpark.service.devices import owner_token
+from agentpark.service.devices import mcp_token, owner_token
 from agentpark.service.shares import share_with
 from agentpark.sidecar.limits import RateLimit
 from agentpark.store import Store
@@ -20,6 +20,7 @@ from agentpark.store.access import Device, Share
 WRONG_SECRETS_A_MINUTE = 20
 COOKIE_SECONDS = 400 * 24 * 3600  # the most that browsers allow
 SHARE_COOKIE = "agentpark_share"
+_MCP_PATHS = ("/mcp", "/mcp/sse", "/mcp/messages")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Auth:
         self._park = park
         self._access = Store.of(park).access
         self._token = owner_token(park).encode()
+        self._mcp_token = mcp_token(park).encode()
         self._failures = RateLimit()
         # Browsers share cookies between ports, so each park has a name of its own.
         self.cookie = f"agentpark_{hashlib.sha256(bytes(park.root)).hexdigest()[:8]}"
@@ -61,6 +63,8 @@ class Auth:
         """Each different wrong secret counts against the sender; a client that repeats an old one locks nobody out."""
         sender, given = connection.client.host if connection.client else "", secret.encode(errors="replace")
         self._failures.check(sender, WRONG_SECRETS_A_MINUTE, "Too many wrong tokens came from your address.")
+        if connection.scope["path"] in _MCP_PATHS and hmac.compare_digest(given, self._mcp_token):
+            return True
         if hmac.compare_digest(given, self._token) or (or_code and self._access.spend_code(secret)):
             return True
         self._failures.note(sender, hashlib.sha256(given).digest())

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import Depends, Query
 from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp
 
 from agentpark.core.park import Park
 from agentpark.service.host import Host
@@ -36,6 +38,7 @@ class Sidecar:
         self.children = Children(park)
         self.client = new_client()
         self.visits = RateLimit()
+        self.mcp: tuple[ASGIApp, asyncio.Task[None]] | None = None  # from its first client on
         self.channel_logins: dict[str, ChannelLogin] = {}
 
 
