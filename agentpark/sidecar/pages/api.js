@@ -23,7 +23,7 @@ async function request(path, { body, method = body ? "POST" : "GET", signal, ...
   if (response.status === 401 && (!pc || place.local)) location.assign(`/login?next=${encodeURIComponent(`/${location.search}${location.hash}`)}`);
   const { detail } = await response.json().catch(() => ({}));
   const message = typeof detail === "string" ? detail : `AgentPark refused that (${response.status}).`;
-  throw Object.assign(new Error(message), { status: response.status });
+  throw Object.assign(new Error(message), { status: response.status, isOffline: response.status === 502 });
 }
 
 // api("/graphs"), api(path`/graphs/${id}`, { method, body, query }). A refusal throws, with `message` and `status`.

@@ -1,8 +1,8 @@
 // A conversation with one node.
 import { api, newId, path, remove } from "./api.js";
-import { composer, h, icon, keep, message, refusal, sync } from "./kit.js";
+import { composer, h, icon, keep, message, notice, refusal, requestEntries, sync } from "./kit.js";
 import { textOf } from "./live.js";
-import { button, confirm, copy, download, empty } from "./ui.js";
+import { button, complain, confirm, copy, download, empty } from "./ui.js";
 
 const UNDER_WAY = ["queued", "running", "waiting", "unknown"];
 
@@ -92,7 +92,7 @@ export async function chat(live, file, name, signal) {
     outbox = outbox.filter(isShown);
     const entryOf = ({ detail, parts, problem }) => [detail.trace_id, pending, { id: detail.trace_id, parts, problem: view.run === detail.trace_id ? null : problem }];
     const isCurrent = ({ detail }) => detail.trace_id === view.run;
-    const isAtRest = conversation && ["idle", "done", "stale"].includes(state) && !view.notices?.length;
+    const isAtRest = conversation && ["idle", "done", "stale"].includes(state);
     box.update({ compose: "chat", placeholder: view.task?.actions.includes("follow_up") ? "Follow up with a note" : `Message ${name}` });
     card.view = { ...view, conversation: [], compose: null, parts: conversation ? [] : parts, actions: view.actions.filter((action) => !conversation || ["stop", "retry"].includes(action)) };
     sync(turns, [
@@ -100,11 +100,15 @@ export async function chat(live, file, name, signal) {
       isAtRest && !conversation.length && !outbox.length && ["none", empty, `No messages yet. Say something to ${name}.`],
       ...outbox.filter(isCurrent).map(entryOf),
       !isAtRest && ["card", keep, card],
+      ...(isAtRest && conversation.length ? view.notices : []).map((text) => [text, notice, text]),
       !conversation && parts.length > 0 && ["result", messageActions, { name, parts }],
+      // What this node's result waits for further on, such as its approval.
+      ...requestEntries({ requests: live.bar.requests.filter(({ id, run }) => run === view.run && !view.requests.some((own) => own.id === id)) }),
       ...outbox.filter((item) => !isCurrent(item)).map(entryOf),
     ]);
   }
 
+  turns.addEventListener("act", ({ detail }) => live.act(detail).catch(complain));
   live.addEventListener("change", render);
   render();
   const flow = await flowNote(live.id, name, file, signal);

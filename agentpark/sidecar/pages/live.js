@@ -1,7 +1,12 @@
 // A graph's cards and run bar, kept current from the journal.
 import { follow, newId, path, post } from "./api.js";
 import { h } from "./kit.js";
-import { complain } from "./ui.js";
+import { complain, confirm } from "./ui.js";
+
+const ASKED_FIRST = {
+  merge: ["Merge", "Its commits go into the branch that it began on."],
+  discard: ["Discard", "Its branch and worktree are deleted at the next clean-up."],
+};
 
 // Fires "change" when `names`, `views` or `bar` have changed, and "text" with a streamed piece as its `detail`.
 export class LiveGraph extends EventTarget {
@@ -42,7 +47,12 @@ export class LiveGraph extends EventTarget {
   }
 
   wired(panel) {
-    panel.addEventListener("action", ({ detail }) => (detail.action === "pick" ? this.pick(detail.run) : this.act(detail).catch(complain)));
+    panel.addEventListener("action", ({ detail }) => {
+      const [verb, outcome] = ASKED_FIRST[detail.action] ?? [];
+      if (detail.action === "pick") this.pick(detail.run);
+      else if (verb) confirm(`${verb} the work of ${detail.node}?`, outcome, verb, () => this.act(detail));
+      else this.act(detail).catch(complain);
+    });
     return panel;
   }
 

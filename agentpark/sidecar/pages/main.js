@@ -33,10 +33,10 @@ setTheme();
 document.body.replaceChildren(
   h("button.skip", { onclick: () => main.focus() }, "Skip to content"),
   h("header.top", null,
-    h("a.brand", { href: "#/" }, h("img", { src: "/icon.svg", alt: "", width: 24, height: 24 }), "AgentPark"),
+    h("a.brand", { href: "#/", "aria-label": "AgentPark" }, h("img", { src: "/icon.svg", alt: "", width: 24, height: 24 }), h("span", null, "AgentPark")),
     h("nav.main-nav", { "aria-label": "Main" }, links),
     h("div.actions", null,
-      h("a.button.quiet.pc", { href: "#/pcs", title: "Choose a PC" }, icon("pc"), pcName),
+      h(pc ? "a.button.quiet.pc.remote" : "a.button.quiet.pc", { href: "#/pcs", title: "Choose a PC" }, icon("pc"), pcName),
       h("a.button.quiet", { href: "#/settings", "aria-label": "Settings" }, icon("settings"), h("span", null, "Settings")))),
   offline,
   h("aside.side", null, h("div.side-title", null, h("span.label", null, "Graphs"), button("Add a graph", newGraph, { icon: "plus", bare: true })), graphs),

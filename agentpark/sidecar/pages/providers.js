@@ -65,9 +65,10 @@ function providerRow(provider, isDefault, again) {
     await ask(id, fields, "Save", (values) => changeProvider(id, values).then(again));
   }
   const discard = () => confirm(`Remove ${id}?`, "Its file in providers/ is deleted. Its key stays in .env.", "Remove", () => remove(path`/providers/${id}`).then(again));
-  const test = async () => void showTest(id, await post(path`/providers/${id}/test`));
-  return row(id, about(provider),
-    isDefault && chip("default", "done"), error && chip("broken", "failed"),
+  const test = async () => void showTest(id, await post(path`/providers/${id}/test`)).then(again);
+  const hasPassed = provider.test?.ok;
+  const chips = [isDefault && chip("default"), error && chip("broken", "failed"), hasPassed != null && (hasPassed ? chip("tested", "done") : chip("test failed", "failed"))];
+  return row([id, ...chips], about(provider),
     ready && button("Test", test, { name: `Test ${id}` }),
     !error && button(ready ? "Edit" : "Add key", edit, { name: `${ready ? "Edit" : "Add key for"} ${id}` }),
     (isSetUp(provider) || error) && button(`Remove ${id}`, discard, { icon: "trash", bare: true }));
@@ -76,6 +77,8 @@ function providerRow(provider, isDefault, again) {
 export const providerList = () =>
   refreshing(async (again) => {
     const [providers, defaults] = await Promise.all([readProviders(), readSection("defaults")]);
+    const rank = (each) => (each.id === defaults.default_provider ? 0 : isSetUp(each) ? 1 : 2);
+    providers.sort((a, b) => rank(a) - rank(b));
     const rows = (isListed) => providers.filter(({ ready, error }) => !!(ready || error) === isListed).map((each) => providerRow(each, each.id === defaults.default_provider, again));
     const add = () => ask("Add a provider", newProviderFields(), "Add", (values) => addProvider(values).then(again));
     return [

@@ -11,8 +11,8 @@ import { button, chip, empty, linkRow, row } from "../ui.js";
 const PHONE = matchMedia("(max-width: 760px)");
 const PAGE = 60;
 
-function triggers(graph, signal) {
-  const element = h("section.stack", { "aria-label": "Triggers" });
+function triggers(live) {
+  const { id: graph, signal } = live, element = h("section.stack", { "aria-label": "Triggers" });
   const send = async (action) => show(await post(path`/graphs/${graph}/runner/${action}`));
   const refresh = () => api(path`/graphs/${graph}/runner/status`).then(show, () => {}); // the shell reports a lost connection
   const control = (node, action) => post(path`/nodes/instances/${node}/control`, { action }, { query: { graph_id: graph } }).then(refresh);
@@ -41,19 +41,21 @@ function triggers(graph, signal) {
   }
 
   const rows = group("div.list", ({ started, triggers }) => [["", switchRow, started], ...triggers.map((each) => [each.node, triggerRow, each])]);
-  let isCounting = false;
-  function show(status) {
-    isCounting = status.triggers.some((trigger) => trigger.next);
-    sync(element, [["rows", rows, status], status.error && ["error", refusal, status.error]]);
+  let status = { triggers: [] };
+  function show(next) {
+    status = next;
+    const canStart = live.names.some((name) => live.views[name].compose === "trigger" && live.views[name].type !== "Trigger");
+    sync(element, [(canStart || status.started) && ["rows", rows, status], status.error && ["error", refusal, status.error]]);
   }
-  const timer = setInterval(() => isCounting && !document.hidden && refresh(), 2000);
+  live.addEventListener("change", () => show(status));
+  const timer = setInterval(() => status.triggers.some((trigger) => trigger.next) && !document.hidden && refresh(), 2000);
   signal.addEventListener("abort", () => clearInterval(timer));
   park.addEventListener("change", refresh, { signal });
   return refresh().then(() => element);
 }
 
 export default async function graphView({ params: { graph }, signal }) {
-  const armed = triggers(graph, signal), live = new LiveGraph(graph, signal);
+  const live = new LiveGraph(graph, signal), armed = triggers(live);
   const bar = live.wired(h("agentpark-run-bar")), top = h("div.stack"), nodes = h("div");
   const linkTo = (name) => href`/graphs/${graph}/nodes/${name}`;
   let shown = PAGE;
@@ -66,7 +68,7 @@ export default async function graphView({ params: { graph }, signal }) {
   function entry(name) {
     const view = live.views[name], { type, state, error, parts } = view;
     if (PHONE.matches) return [name, nodeRow, { name, type, state, last: (error?.message ?? textOf(parts)).slice(0, 120) }];
-    live.card(name).view = { ...view, conversation: [], requests: [], compose: view.compose === "trigger" ? view.compose : null };
+    live.card(name).view = { ...view, conversation: [], requests: [], compose: view.conversation ? null : view.compose, placeholder: view.task && "Follow up with a note" };
     return [name, nodeCard, name];
   }
 

@@ -10,7 +10,7 @@ const PANES = {
   settings: { label: "Settings", make: nodeSettings },
   connections: { label: "Connections", make: nodeConnections },
   files: { label: "Files", make: async (file, name) => (await import("./files.js")).filePane(file.node(name).settings.working_path ?? "") },
-  memory: { label: "Memory", wide: true, isKept: false, make: async (file, node) => (await import("./memory.js")).memoryPane({ graph: file.id, node }) },
+  memory: { label: "Memory", isKept: false, make: async (file, node) => (await import("./memory.js")).memoryPane({ graph: file.id, node }) },
 };
 
 export default async function nodeView({ params: { graph, node: name, pane = "chat" }, signal }) {
@@ -22,7 +22,7 @@ export default async function nodeView({ params: { graph, node: name, pane = "ch
   // Panes change in place, so that a draft and a half-filled form stay.
   async function show(next) {
     const shown = next in PANES ? next : "settings";
-    const links = (all, current) => all.map(([id, { label, wide }]) => ({ href: href`/graphs/${graph}/nodes/${name}/${id}`, label, wide, current: id === current }));
+    const links = (all, current) => all.map(([id, { label }]) => ({ href: href`/graphs/${graph}/nodes/${name}/${id}`, label, current: id === current }));
     split.dataset.pane = next;
     narrowTabs.replaceChildren(tabs("Parts of this node", links([["chat", { label: "Chat" }], ...Object.entries(PANES)], next)));
     side.firstChild.replaceWith(tabs("Details of this node", links(Object.entries(PANES), shown)));

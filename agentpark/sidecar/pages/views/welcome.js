@@ -7,7 +7,7 @@ import { about, addProvider, changeProvider, changeSection, isSetUp, keyFields, 
 import { href } from "../router.js";
 import { button, field, form, heading, select } from "../ui.js";
 
-const STAGES = ["Pick an example", "Pick a model", "Run it"];
+const STAGES = ["Example", "Model", "Run"];
 const OTHER = "/other";
 
 export default async function welcome({ signal }) {
