@@ -53,20 +53,24 @@ def _validating(annotation: Any) -> Converter:
     except PydanticSchemaGenerationError:
         raise UsageError(f"A message cannot become a {name}. Take a str, a Path, JSON or a pydantic model.") from None
 
+    def as_data(message: Any) -> Any:
+        return adapter.validate_json(message.data_part.json, by_name=True)
+
+    def as_text(message: Message) -> Any:
+        return adapter.validate_python(message.text)
+
+    def as_json_text(message: Message) -> Any:
+        return adapter.validate_json(message.text)
+
+    def as_files(message: Message) -> Any:
+        return adapter.validate_python([file.uri for file in message.files])
+
     def convert(message: Message) -> Any:
         data = message.data_part
-        readings: list[Callable[[], Any]] = [
-            lambda: adapter.validate_python(message.text),
-            lambda: adapter.validate_json(message.text),
-        ]
-        if data:
-            readings = [lambda: adapter.validate_json(data.json, by_name=True), readings[0]]
-        elif message.files:
-            readings.append(lambda: adapter.validate_python([file.uri for file in message.files]))
         complaints = []
-        for read in readings:
+        for read in (as_data, as_text) if data else (as_text, as_json_text, as_files)[: 3 if message.files else 2]:
             try:
-                return read()
+                return read(message)
             except ValidationError as error:
                 complaints.append(error)
         # Text that parses as JSON is best explained by what is wrong inside it.

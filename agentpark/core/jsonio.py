@@ -22,6 +22,8 @@ quote = json.encoder.encode_basestring
 
 def dumps(value: object, *, spaced: bool = False) -> str:
     try:
+        if type(value) is int:  # the encoder takes longer to set up than to run
+            return str(value)
         return _encode_spaced(value) if spaced else _encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(

@@ -131,6 +131,8 @@ class Message:
             return cls(Text(value))
         if isinstance(value, Message):
             return value
+        if type(value) in (int, float, dict):
+            return cls(Data(dumps(value)))
         if isinstance(value, PurePath):
             return cls(Resource.of(value))
         if isinstance(value, Part):
@@ -163,7 +165,10 @@ class Message:
     @property
     def data_part(self) -> Data | None:
         """The data part, or several as one list."""
-        found = [part for part in self.parts if type(part) is Data]
+        parts = self.parts
+        if len(parts) == 1 and type(parts[0]) is Data:
+            return parts[0]
+        found = [part for part in parts if type(part) is Data]
         if len(found) > 1:
             return Data(f"[{','.join(part.json for part in found)}]")
         return found[0] if found else None
@@ -204,7 +209,7 @@ class Message:
 
     def encoded_parts(self) -> list[str]:
         """Each part as compact JSON, in which text is a bare string. `from_json` reads it."""
-        return [_encode_part(part) for part in self.parts]
+        return list(map(_encode_part, self.parts))
 
     def to_json(self) -> list[dict[str, Any]]:
         """The parts, each an object with a `type`."""

@@ -27,6 +27,7 @@ class Park:
         self.skills = root / "skills"
         self.providers = root / "providers"
         self.memories = root / "memories"
+        self.cluster_file = root / "cluster.toml"  # with it, the store is on PostgreSQL
         self.secrets = Secrets(root / ".env")
 
     @staticmethod
@@ -64,7 +65,7 @@ class Park:
 
     def graph_id(self, path: Path) -> str:
         """What runs and memory are filed under: the stem in workspaces/, else a path, so that namesakes stay apart."""
-        if path.parent == self.workspaces.resolve():
+        if path.parent == self.workspaces or path.parent == self.workspaces.resolve():
             return path.stem
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 

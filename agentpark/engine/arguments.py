@@ -48,6 +48,8 @@ class Arguments:
         if isinstance(value, Port):
             self.sources.append(value)
             return value
+        if isinstance(value, (str, int, Message)):
+            return Message.of(value)
         if isinstance(value, Iterator | range | KeysView | ValuesView):
             value = list(value)
         if isinstance(value, list | tuple | dict) and (inside := list(readables_in(value))):

@@ -45,6 +45,7 @@ class Execution:
         self.cancel_as: NodeState = "cancelled"
         self.tracks_staleness = record.kind in ("notebook", "edit")
         self.replaces_turns = False  # a re-run: each agent's new turn takes the place of its last
+        self.base: int | None = None  # the run that it retries or forks
         self.frozen = False  # it is being unwound, and records nothing more
         self.error: BaseException | None = None
         self.on_waiting: Callable[[list[Request]], None] | None = None

@@ -84,8 +84,9 @@ def code_of(arguments: Arguments) -> list[CodeDigest]:
     node_type = arguments.node_type
     if "_digest" not in vars(node_type):
         node_type._digest = CodeDigest(node_type)
-    code = {key: value for key, value in arguments.given.items() if not is_plain(value)}
-    if named := node_type.code_behind(arguments.given):
+    given = arguments.given
+    code = {key: value for key, value in given.items() if not is_plain(value)} if given else {}
+    if named := node_type.code_behind(given):
         code[""] = named
     return [node_type._digest, CodeDigest(code)] if code else [node_type._digest]
 
@@ -96,15 +97,20 @@ class Fingerprint:
     def __init__(
         self, payloads: Payloads, arguments: Arguments, inputs: list[Message | None], settings: Settings
     ) -> None:
-        code = code_of(arguments)
         self._payloads = payloads
-        self._ports = [port for digest in code for port in digest.ports]
-        self._words = [arguments.node_type.type_id, *[digest.digest for digest in code]]
-        self._words += [payloads.put_message(message) if message else "" for message in inputs]
+        self._ports: list[Port] = []
+        self._words = [arguments.node_type.type_id]
+        for digest in code_of(arguments):
+            self._ports += digest.ports
+            self._words.append(digest.digest)
+        for message in inputs:
+            self._words.append(payloads.put_message(message) if message else "")
         if arguments.given:
             self._words.append(payloads.put(dict(sorted(arguments.recordable(settings).items()))))
 
     def value(self) -> str:
         """Ask when the step has ended: only then have the nodes that its code reads all settled."""
+        if not self._ports:
+            return _hash(self._words)
         read = (port._outcome.value_at(port._port) for port in self._ports)
         return _hash([*self._words, *[self._payloads.put_message(message) if message else "" for message in read]])

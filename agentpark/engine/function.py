@@ -20,7 +20,7 @@ from agentpark.core.failure import MANGLED
 from agentpark.engine.context import Context
 from agentpark.engine.node import Node
 from agentpark.engine.port import message_of
-from agentpark.engine.threads import in_thread
+from agentpark.engine.threads import Pace, in_thread
 
 MOST_THREADS = 1024  # plain functions that run at once; more wait their turn
 # One limit for each depth, so that functions which wait for the nodes they make cannot starve those.
@@ -34,6 +34,7 @@ class FunctionSignature:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        self.pace = Pace()
         self.is_async = inspect.iscoroutinefunction(function)
         everything = inspect.signature(function).parameters.values()
         self.context = next((p.name for p in everything if _is_context(p.annotation)), None)
@@ -113,6 +114,8 @@ class FunctionNode(Node):
     @classmethod
     def check_call(cls, count: int, settings: dict[str, Any]) -> None:
         signature = cls.signature
+        if not settings and count == len(signature.positional) == len(signature.parameters):
+            return
         super().check_call(count, settings)
         filled = signature.positional[:count]
         for key in [key for key in settings if cls.takes_keyword(key, count)]:
@@ -130,11 +133,10 @@ class FunctionNode(Node):
         args = [
             converters[names[n] if n < len(names) else signature.rest](message) for n, message in enumerate(ctx.inputs)
         ]
-        keywords = {
-            name: getattr(ctx.settings, _field(name))
-            for name in (signature.parameters if given else ())
-            if _field(name) in given and name not in names[: len(args)]
-        }
+        keywords = {}
+        for name in signature.parameters if given else ():
+            if _field(name) in given and name not in names[: len(args)]:
+                keywords[name] = getattr(ctx.settings, _field(name))
         if signature.context_at is not None and signature.context_at <= len(args):
             args.insert(signature.context_at, ctx)
         elif signature.context:
@@ -143,7 +145,7 @@ class FunctionNode(Node):
             result = await function(*args, **keywords)
         else:
             async with _threads[ctx.depth]:
-                result = await in_thread(lambda: function(*args, **keywords))
+                result = await in_thread(lambda: function(*args, **keywords), pace=signature.pace)
         if inspect.iscoroutine(result):
             result = await result
         return result if isinstance(result, Ports) else await message_of(result)

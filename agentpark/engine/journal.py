@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from agentpark.core.errors import StoreError
 from agentpark.core.usage import Usage
-from agentpark.engine.loop import engine
+from agentpark.engine.loop import NO_CONTEXT, engine
 from agentpark.store import Store
 from agentpark.store.events import EventRow
 from agentpark.store.steps import StepRecord
@@ -33,6 +33,7 @@ class Journal:
         self._streams: set[Streams] = set()
         self._then: list[Callable[[], object]] = []
         self._sync = False
+        self._is_due = False
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -41,10 +42,14 @@ class Journal:
 
     def commit_soon(self, then: Callable[[], object], *, sync: bool = False) -> None:
         """Commit at the end of this turn of the loop, then call back."""
-        if not self._then:
-            engine.loop.call_soon(self._commit_and_call_back)
+        if not self._is_due:
+            self._schedule()
         self._then.append(then)
         self._sync |= sync
+
+    def _schedule(self) -> None:
+        self._is_due = True
+        engine.loop.call_soon(self._commit_and_call_back, context=NO_CONTEXT)
 
     def commit_later(self) -> None:
         if self._timer is None:
@@ -73,10 +78,14 @@ class Journal:
         self.queued = []
 
     def _commit_and_call_back(self) -> None:
-        callbacks, self._then = self._then, []
+        callbacks, self._then, self._is_due = self._then, [], False
+        if not callbacks:
+            return
         self.commit()
         for callback in callbacks:
             callback()
+        if not self._is_due:  # the steps that have just been started may finish in the next turn
+            self._schedule()
 
     def commit(self, work: Callable[[], None] | None = None) -> None:
         """Write what is due in one transaction; or run `work` in one, which has to call `write`.

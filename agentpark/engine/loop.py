@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 import contextvars
+import gc
 import os
 import threading
 from collections import deque
@@ -13,6 +14,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+YOUNG_OBJECTS = 10_000
 
 
 class EngineLoop:
@@ -31,6 +33,7 @@ class EngineLoop:
         if self._loop is None:
             with self._starting:
                 if self._loop is None:
+                    _collect_garbage_less_often()
                     loop = asyncio.new_event_loop()
                     thread = threading.Thread(target=_serve, args=(loop,), name="agentpark-engine", daemon=True)
                     thread.start()
@@ -50,9 +53,9 @@ class EngineLoop:
         if not self._woken:
             try:
                 self._woken = True
-                self.loop.call_soon_threadsafe(self._drain, context=_NO_CONTEXT)
+                self.loop.call_soon_threadsafe(self._drain, context=NO_CONTEXT)
             except BaseException:  # this thread was interrupted, and no other would wake the loop again
-                self.loop.call_soon_threadsafe(self._drain, context=_NO_CONTEXT)
+                self.loop.call_soon_threadsafe(self._drain, context=NO_CONTEXT)
                 raise
 
     def _drain(self) -> None:
@@ -63,6 +66,13 @@ class EngineLoop:
                 function(*args)
             except Exception as error:
                 self.loop.call_exception_handler({"message": "An engine call failed", "exception": error})
+
+
+def _collect_garbage_less_often() -> None:
+    """At Python's default, each run outlives the young generation, and soon the whole heap is searched again."""
+    young, *older = gc.get_threshold()
+    if young in (700, 2000):  # the defaults; a program's own choice stands
+        gc.set_threshold(YOUNG_OBJECTS, *older)
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:
@@ -85,7 +95,7 @@ def block_on(future: concurrent.futures.Future[T]) -> T:
     return future.result()
 
 
-_NO_CONTEXT = contextvars.Context()
+NO_CONTEXT = contextvars.Context()
 engine = EngineLoop()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=engine._reset)

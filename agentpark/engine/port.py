@@ -153,7 +153,7 @@ def with_values(value: Any, read: Callable[[Port | Message], Message]) -> Any:
 
 async def message_of(result: object) -> Message:
     """What a body or a function returned, as a message. It may be a node, or hold nodes."""
-    if isinstance(result, str | int | Message):
+    if isinstance(result, (str, int, Message)):
         return Message.of(result)
     inside = list(readables_in(result))
     for port in inside:

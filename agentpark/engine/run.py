@@ -172,9 +172,14 @@ class Run:
 
     def _until_at_rest(self) -> Iterator[concurrent.futures.Future[None]]:
         """Yields a future that ends the wait early: this process's execution of it, if there is one."""
-        while self.status in ("queued", "running"):
+        while True:
             execution = self._execution
-            yield execution.over if execution and not execution.over.done() else concurrent.futures.Future()
+            if execution and not execution.over.done() and execution.record.status == "running":
+                yield execution.over
+            elif self.status in ("queued", "running"):
+                yield execution.over if execution and not execution.over.done() else concurrent.futures.Future()
+            else:
+                break
         if self._execution and self._execution.frozen and self._execution.error:
             raise self._execution.error
 

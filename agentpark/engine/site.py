@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import atexit
 import concurrent.futures
+import gc
 import os
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from agentpark.engine.execution import Execution
 
 WATCH_SECONDS = 0.05
+BYTES_BETWEEN_COLLECTIONS = 64_000_000
 _sites: dict[Store, Site] = {}
 
 
@@ -27,6 +29,7 @@ class Site:
         self.executions: dict[int, Execution] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._others_revision = -1
+        self._collected_at = 0
 
     @staticmethod
     def of(store: Store) -> Site:
@@ -40,6 +43,10 @@ class Site:
         self._timer = None
         self.look(only_for_others=True)
         self.watch()
+        # Python counts objects, not bytes, so the large results of ended runs could pile up unnoticed.
+        if self._store.payloads.bytes_put - self._collected_at > BYTES_BETWEEN_COLLECTIONS:
+            self._collected_at = self._store.payloads.bytes_put
+            gc.collect()
 
     def look(self, *, only_for_others: bool = False) -> None:
         """Act on stops and answers, and start the chat messages whose turn has come."""

@@ -170,9 +170,10 @@ class Step(Outcome):
     def _release(self) -> None:
         self.settled = True
         # A long run must not keep every step that led to the current one.
-        del self.node, self.arguments, self.contextvars
+        scope = self.scope
+        del self.node, self.arguments, self.contextvars, self.scope
         self.attempts = self.stand_in = None
-        self.scope.on_settled(self)
+        scope.on_settled(self)
         waiters, self._waiters = self._waiters, []
         for waiter in waiters:
             waiter()
@@ -255,7 +256,9 @@ def lacking(arguments: Arguments) -> list[Port]:
     if unfired and arguments.node_type.is_join and len(unfired) < len(arguments.sources) + arguments.count_plain():
         # A join does without a branch that was not taken, but not without one that broke.
         unfired = [port for port in unfired if broken(port._outcome)]
-    return unfired + [port for port in arguments.gates if port._outcome.value_at(port._port) is None]
+    if arguments.gates:
+        unfired += [port for port in arguments.gates if port._outcome.value_at(port._port) is None]
+    return unfired
 
 
 def broken(outcome: Outcome) -> Outcome | None:

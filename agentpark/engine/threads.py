@@ -7,6 +7,7 @@ import contextvars
 import os
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,11 +17,19 @@ from typing import Any, TypeVar
 from agentpark.engine.loop import engine, resolve
 
 T = TypeVar("T")
+Outcome = tuple[Any, BaseException | None]
 IDLE_SECONDS = 5
+QUICK_SECONDS = 0.0005
 
 
 class Interrupt(BaseException):
     """Unwinds user code whose step or run has been stopped. `except Exception` does not catch it."""
+
+
+class Pace:
+    """Remembers whether a function was quick last time. Waiting in place for one costs less than a turn of the loop."""
+
+    is_quick = False
 
 
 class _Worker:
@@ -30,6 +39,8 @@ class _Worker:
 
     def __init__(self) -> None:
         self.jobs: SimpleQueue[tuple[asyncio.Future[Any], Callable[[], Any]]] = SimpleQueue()
+        self.is_awaited_in_place = False
+        self._outcomes: SimpleQueue[Outcome] = SimpleQueue()
         self._guard = threading.Lock()
         self._job: asyncio.Future[Any] | None = None
         self._interrupted = False
@@ -48,7 +59,7 @@ class _Worker:
 
     def _run(self, future: asyncio.Future[Any], job: Callable[[], Any]) -> None:
         self._job = future
-        outcome: tuple[Any, BaseException | None]
+        outcome: Outcome
         try:
             outcome = (None if future.done() else job(), None)
         except BaseException as error:
@@ -57,8 +68,21 @@ class _Worker:
             self._job = None
             if self._interrupted:
                 return
-        self.idle.append(self)
+            is_awaited_in_place = self.is_awaited_in_place
+            self.idle.append(self)  # from here on, the flag may be that of its next job
+            if is_awaited_in_place:
+                self._outcomes.put(outcome)
+                return
         engine.call(resolve, future, outcome)
+
+    def quick_outcome(self) -> Outcome | None:
+        """Hold up the loop for a moment. If the job takes longer, its outcome comes through its future."""
+        try:
+            return self._outcomes.get(timeout=QUICK_SECONDS)
+        except Empty:
+            with self._guard:
+                self.is_awaited_in_place = False
+            return None if self._outcomes.empty() else self._outcomes.get()
 
     def interrupt(self, future: asyncio.Future[Any]) -> None:
         import ctypes
@@ -76,7 +100,7 @@ class _Worker:
             kill_children_held_by(frames)
 
 
-async def in_thread(function: Callable[..., T], *args: Any) -> T:
+async def in_thread(function: Callable[..., T], *args: Any, pace: Pace | None = None) -> T:
     """Await a blocking call from the engine's loop. Threads are reused, and started only when all are busy."""
     future = engine.loop.create_future()
     context = contextvars.copy_context()
@@ -84,12 +108,20 @@ async def in_thread(function: Callable[..., T], *args: Any) -> T:
         worker = _Worker.idle.pop()
     except IndexError:
         worker = _Worker()
+    in_place = worker.is_awaited_in_place = bool(pace and pace.is_quick)
+    began = time.perf_counter()
     worker.jobs.put((future, lambda: context.run(function, *args)))
     try:
-        result, error = await future
+        if not (in_place and (outcome := worker.quick_outcome())):
+            if pace:
+                pace.is_quick = False  # at once, so that calls side by side do not each wait for it
+            outcome = await future
     except asyncio.CancelledError:
         worker.interrupt(future)
         raise
+    if pace:
+        pace.is_quick = time.perf_counter() - began < QUICK_SECONDS
+    result, error = outcome
     if isinstance(error, StopIteration):  # a coroutine cannot raise it
         raise RuntimeError("StopIteration: an iterator was empty").with_traceback(error.__traceback__)
     if error:

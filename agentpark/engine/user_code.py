@@ -56,12 +56,15 @@ def globals_if_quick(code: CodeType) -> tuple[str, ...] | None:
 
 
 def _are_harmless(values: Iterable[object]) -> bool:
-    return all(isinstance(value, _VALUES) or (isinstance(value, type) and issubclass(value, Port)) for value in values)
+    for value in values:
+        if not (issubclass(value, Port) if isinstance(value, type) else isinstance(value, _VALUES)):
+            return False
+    return True
 
 
 def are_harmless_globals(names: tuple[str, ...], namespace: Mapping[str, object]) -> bool:
     """Whether the only callables among them are node types, which return at once."""
-    return _are_harmless(namespace.get(name, 0 if name in _HARMLESS_BUILTINS else None) for name in names)
+    return _are_harmless([namespace.get(name, 0 if name in _HARMLESS_BUILTINS else None) for name in names])
 
 
 def _is_quick(function: object) -> bool:

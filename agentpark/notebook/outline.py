@@ -6,6 +6,7 @@ import ast
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 from agentpark.core.contract import FAILED
@@ -138,9 +139,13 @@ class Outline:
             for name in cell.defs:
                 behind[name] = local.get(name) or ([*read, *(node.name for node in here)], False)
 
+    @cached_property
+    def _triggers(self) -> list[OutlineNode]:
+        return [node for node in self.nodes.values() if node.kind.is_trigger]
+
     def start_at(self, node: str | None, *, has_input: bool = False) -> str | None:
         """The node at which a run starts: the named one, the one `Trigger`, the only trigger, or None for all."""
-        triggers = [candidate for candidate in self.nodes.values() if candidate.kind.is_trigger]
+        triggers = self._triggers
         by_hand = [trigger for trigger in triggers if trigger.kind.name == "Trigger"]
         if node is not None:
             if node not in self.nodes and node not in self.notebook.definers:

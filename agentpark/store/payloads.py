@@ -25,6 +25,7 @@ class Payloads:
         self._database = database
         self._folder = folder
         self._secrets = secrets
+        self.bytes_put = 0
 
     def clean(self, text: str) -> str:
         """Text that is safe to store. A lone surrogate becomes its escape, which JSON reads back."""
@@ -35,6 +36,7 @@ class Payloads:
         if len(json) <= longest_inline and "‹" not in json:  # references nest, and must not be masked twice
             return json
         body = json.encode()
+        self.bytes_put += len(body)
         digest = blake2b(body, digest_size=16).hexdigest()
         if len(body) > LONGEST_IN_DATABASE and not self._file(digest).exists():
             try:
