@@ -56,10 +56,7 @@ def globals_if_quick(code: CodeType) -> tuple[str, ...] | None:
 
 
 def _are_harmless(values: Iterable[object]) -> bool:
-    for value in values:
-        if not (issubclass(value, Port) if isinstance(value, type) else isinstance(value, _VALUES)):
-            return False
-    return True
+    return all(issubclass(each, Port) if isinstance(each, type) else isinstance(each, _VALUES) for each in values)
 
 
 def are_harmless_globals(names: tuple[str, ...], namespace: Mapping[str, object]) -> bool:
