@@ -15,7 +15,6 @@ from agentpark.notebook.edits.kinds import Edit
 from agentpark.notebook.starters import new_graph
 from agentpark.service import catalog, editing, graphs, proposals, triggers
 from agentpark.service.apart import apart
-from agentpark.store import Store
 
 Version = Annotated[str, Field(description="From read_graph. If the file has changed since, nothing is done.")]
 
@@ -92,11 +91,7 @@ def _save(park: Park, graph: str, version: str | None, source: str | None, edits
 def delete_graph(park: Park, graph: str, version: Version) -> Json:
     """Disarm a graph and move it to the park's trash. Its runs stay."""
     require(park, "Deleting graphs", "write_graphs")
-    is_started = Store.of(park).triggers.find_started(graph)
-    trash_id = editing.delete_graph(park, graph, version)
-    if is_started:
-        triggers.stop_graph(park, graph)
-    return {"trash_id": trash_id}
+    return {"trash_id": graphs.remove_graph(park, graph, version)}
 
 
 def list_schedules(park: Park) -> Json:

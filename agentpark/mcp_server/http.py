@@ -8,7 +8,7 @@ from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
-from agentpark.mcp_server.server import new_server
+from agentpark.mcp_server.server import new_server, serve_connection
 from agentpark.service.host import Host
 
 LARGEST_REQUEST = 16 * 2**20
@@ -32,7 +32,7 @@ class McpOverHttp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == "/mcp/sse":
             async with self._sse.connect_sse(scope, receive, send) as streams:
-                await self._server.run(*streams, self._server.create_initialization_options())
+                await serve_connection(self._server, streams)
         elif scope["path"] == "/mcp/messages":
             await self._sse.handle_post_message(scope, receive, send)
         else:

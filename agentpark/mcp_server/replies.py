@@ -45,8 +45,7 @@ def request_json(request: Request) -> Json:
 
 def output_of(run: Run, node: str, offset: int = 0) -> Json:
     """A page of a step's result as text, in which data is JSON."""
-    record = run.store.steps.get(run.key, run[node].name)
-    result = record and record.result()
+    result = run[node].record.result()
     text = result.text if result else ""
     data = result.data_part.json if result and result.data_part else ""
     data, end = "" if data == text else data, offset + PAGE
@@ -80,7 +79,7 @@ def run_json(run: Run) -> Json:
             **{name: whole[name] for name in ("id", "graph", "status")},
             "next": _ADVICE.get(whole["status"]),
             "error": cut(whole["error"] or ""),
-            "result": None if answer is None else output_of(run, answer.name),
+            "result": None if answer is None else output_of(run, answer.record.path),
             "requests": [request_json(request) for request in run.requests],
             "nodes": nodes,
             "usage": whole["usage"],

@@ -9,8 +9,9 @@ from typing import Any
 
 from mcp import types
 from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
+from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from agentpark.core.errors import AgentParkError
 from agentpark.core.jsonio import dumps
@@ -28,12 +29,22 @@ _INSTRUCTIONS = (
 
 def new_server(host: Host) -> Server[Any]:
     """Runs go to the host's workers, so no graph's code runs in this process."""
-    park, toolset = host.park, Toolset(host.park)
+    park, toolset, listeners = host.park, Toolset(host.park), InMemorySubscriptionBus()
+    graphs = park.graph_ids()
 
     async def list_tools(ctx: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=await asyncio.to_thread(toolset.listed))
 
     async def call_tool(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
+        nonlocal graphs
+        result = await perform(params)
+        if (now := await asyncio.to_thread(park.graph_ids)) != graphs:
+            graphs = now
+            await listeners.publish(ToolsListChanged())
+            await ctx.session.send_tool_list_changed()  # for the protocol's versions that have no listeners
+        return result
+
+    async def perform(params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             reply = await asyncio.to_thread(lambda: toolset.named(params.name).perform(params.arguments or {}))
             if not isinstance(reply, Awaited):
@@ -50,6 +61,7 @@ def new_server(host: Host) -> Server[Any]:
         instructions=_INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_subscriptions_listen=ListenHandler(listeners),
     )
 
 
@@ -61,8 +73,11 @@ def _result(park: Park, reply: Json, *, is_error: bool = False) -> types.CallToo
     return types.CallToolResult(content=[text], is_error=is_error)
 
 
+async def serve_connection(server: Server[Any], streams: tuple[Any, Any]) -> None:
+    await server.run(*streams, server.create_initialization_options(NotificationOptions(tools_changed=True)))
+
+
 async def serve_stdio(park: Park) -> None:
     """Until stdin closes. If no sidecar runs, this process keeps the park's queue and triggers going meanwhile."""
     async with stdio_server() as streams, Host(park) as host:
-        server = new_server(host)
-        await server.run(*streams, server.create_initialization_options())
+        await serve_connection(new_server(host), streams)

@@ -15,7 +15,7 @@ from agentpark.notebook.graph import Graph
 from agentpark.notebook.outline import Outline, OutlineNode
 from agentpark.service import editing
 from agentpark.service.catalog import catalog
-from agentpark.service.triggers import runnable_graph
+from agentpark.service.triggers import runnable_graph, stop_graph
 from agentpark.store import Store
 
 Json = dict[str, Any]
@@ -65,6 +65,15 @@ def edited(park: Park, operation: str, *args: Any, **kwargs: Any) -> Json:
     """The file after one of `editing`'s operations. This imports drop-ins, so a server calls it `apart`."""
     file: editing.GraphFile = getattr(editing, operation)(park, *args, **kwargs)
     return file.to_json()
+
+
+def remove_graph(park: Park, graph: str, version: str | None = None) -> str:
+    """Move it to the trash and disarm it. Gives the id that restores it."""
+    is_started = Store.of(park).triggers.find_started(graph)
+    trash_id = editing.delete_graph(park, graph, version)
+    if is_started:
+        stop_graph(park, graph)
+    return trash_id
 
 
 def effect_of(park: Park, outline: Outline, node: OutlineNode) -> Effect:

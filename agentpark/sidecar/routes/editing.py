@@ -2,13 +2,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from agentpark.notebook.edits.kinds import Edit
-from agentpark.service import editing
 from agentpark.service.apart import apart
-from agentpark.service.graphs import edited
-from agentpark.service.triggers import stop_graph
+from agentpark.service.graphs import edited, remove_graph
 from agentpark.sidecar.routes.bodies import OK, Json
 from agentpark.sidecar.state import ThePark
-from agentpark.store import Store
 
 router = APIRouter(prefix="/api", tags=["editing"])
 
@@ -41,11 +38,7 @@ def read_graph(park: ThePark, graph: str) -> Json:
 @router.delete("/graphs/{graph}")
 def delete_graph(park: ThePark, graph: str, version: str | None = None) -> Json:
     """Stop it and move it to the trash: `{ok, trash_id}`."""
-    is_started = Store.of(park).triggers.find_started(graph)
-    trash_id = editing.delete_graph(park, graph, version)
-    if is_started:
-        stop_graph(park, graph)
-    return OK | {"trash_id": trash_id}
+    return OK | {"trash_id": remove_graph(park, graph, version)}
 
 
 @router.post("/trash/{trash_id}/restore")
