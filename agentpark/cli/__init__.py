@@ -11,10 +11,12 @@ import typer
 
 from agentpark.cli import (
     capabilities,
+    care,
     channels,
     chat,
     coding,
     inspect,
+    installation,
     mcp,
     memory,
     notebooks,
@@ -22,6 +24,7 @@ from agentpark.cli import (
     providers,
     runs,
     serve,
+    testing,
     triggers,
     usage,
 )
@@ -43,6 +46,9 @@ GROUPS = (
     providers,
     memory,
     usage,
+    testing,
+    care,
+    installation,
     capabilities,
     mcp,
     chat,

@@ -5,6 +5,8 @@ A reference is JSON: a small value as it is, or `{"#": hash}`.
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,8 @@ from agentpark.store.database import Database
 
 LONGEST_INLINE = 120
 LONGEST_IN_DATABASE = 256 * 1024
+REFERENCE_SECONDS = 1  # how long a message trusts its reference, since what nothing refers to may be pruned
+SET_ASIDE = "old-"  # before the hash of a payload that is about to be pruned
 
 
 class Payloads:
@@ -38,9 +42,9 @@ class Payloads:
         body = json.encode()
         self.bytes_put += len(body)
         digest = blake2b(body, digest_size=16).hexdigest()
-        if len(body) > LONGEST_IN_DATABASE and not self._file(digest).exists():
+        if len(body) > LONGEST_IN_DATABASE and not self.file(digest).exists():
             try:
-                write_atomically(self._file(digest), body)
+                write_atomically(self.file(digest), body)
             except OSError as error:
                 raise StoreError(f"{self._folder} cannot be written: {error.strerror}. Free some space.") from None
         self._database.new_payloads[digest] = body if len(body) <= LONGEST_IN_DATABASE else None
@@ -51,12 +55,13 @@ class Payloads:
 
     def put_message(self, message: Message) -> str:
         """Parts are stored one by one, so a text that gains a comment or a file is still stored once."""
-        if message.ref and message.ref[0] is self:
+        era = (self, time.monotonic() // REFERENCE_SECONDS)
+        if message.ref and message.ref[0] == era:
             return message.ref[1]
         ref = f"[{','.join([self.put_json(part) for part in message.encoded_parts()])}]"
         if len(ref) > 4 * LONGEST_INLINE:
             ref = self.put_json(ref)
-        message.ref = (self, ref)
+        message.ref = (era, ref)
         return ref
 
     def put_messages(self, messages: list[Message]) -> str:
@@ -81,14 +86,14 @@ class Payloads:
     def _body(self, digest: str) -> bytes:
         if body := self._database.new_payloads.get(digest):
             return body
-        row = self._database.row("SELECT body FROM payloads WHERE hash = ?", (digest,))
-        try:
-            return bytes(row[0]) if row and row[0] else self._file(digest).read_bytes()
-        except OSError:
-            raise StoreError(f"{self._file(digest)} is missing from the store. Restore it from a backup.") from None
+        for mark in ("", SET_ASIDE, ""):  # a prune may put it back between two looks
+            row = self._database.row("SELECT body FROM payloads WHERE hash = ?", (mark + digest,))
+            with suppress(OSError):
+                return bytes(row[0]) if row and row[0] else self.file(digest, mark).read_bytes()
+        raise StoreError(f"{self.file(digest)} is missing from the store. Restore it from a backup.")
 
-    def _file(self, digest: str) -> Path:
-        return self._folder / digest[:2] / f"{digest}.json"
+    def file(self, digest: str, mark: str = "") -> Path:
+        return self._folder / digest[:2] / f"{mark}{digest}.json"
 
 
 def _encodable(text: str) -> str:
