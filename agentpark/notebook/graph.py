@@ -79,7 +79,7 @@ class GraphRun(Run):
         for name, value in plan.passwords.items():
             self.store.park.secrets.declare_field(name, value)
         self._execution = Execution(self.store, record, resumed=resumed)
-        self._execution.replaces_turns = plan.replaces
+        self._execution.replaces_turns, self._execution.base = plan.replaces, plan.base
         self._execution.start(lambda root: Driver(plan, root).run())
 
 

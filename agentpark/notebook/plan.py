@@ -24,6 +24,7 @@ class Plan:
     reuse: dict[str, int] = field(default_factory=dict)  # nodes that give their result from the run with that key
     only: bool = False  # nothing downstream of the start runs
     replaces: bool = False  # a re-run, whose agents replace their last turn
+    base: int | None = None  # the run that this one retries or forks, whose results stand in for the last ones
 
     def save(self, store: Store) -> str:
         put, path, root = store.payloads.put_message, self.notebook.path, store.park.root
@@ -36,6 +37,7 @@ class Plan:
             "reuse": self.reuse,
             "only": self.only,
             "replaces": self.replaces,
+            "base": self.base,
         }
         return store.payloads.put(
             {
@@ -61,6 +63,7 @@ class Plan:
             saved.get("reuse", {}),
             saved.get("only", False),
             saved.get("replaces", False),
+            saved.get("base"),
         )
 
     def require_passwords(self) -> None:

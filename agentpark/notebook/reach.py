@@ -13,9 +13,13 @@ from agentpark.notebook.plan import Plan
 class NoEarlierResult(Outcome):
     """The cause of a skip upstream of the start. It matters only if the run needs that node."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, base: str | None = None) -> None:
         super().__init__(name, "failed")
-        self.failure = Failure(f"{name} has no earlier result. Run the graph from its trigger first.")
+        self.failure = Failure(
+            f"{name} did not finish in run {base}. Resume that run, or retry from {name}."
+            if base
+            else f"{name} has no earlier result. Run the graph from its trigger first."
+        )
 
 
 class Reach:
@@ -36,7 +40,7 @@ class Reach:
         elif not self.is_partial:
             if step.node.is_trigger and plan.start is not None:
                 step.stand_in = _skip
-        elif cell_is_downstream or self._is_fed_from_start(step):
+        elif cell_is_downstream or self._is_fed_from_start(step) or _is_failure_to_retry(step):
             self.downstream.add(step)
             step.stand_in = _leave_out if plan.only else None
         else:
@@ -56,6 +60,13 @@ class Reach:
             raise UsageError(
                 f"`{self._plan.start}` made no node in this run. Start at a node whose cell is not stopped."
             )
+
+
+def _is_failure_to_retry(step: Step) -> bool:
+    """A failure that was taken over from the base run is tried again when this run is resumed."""
+    base = step.execution.base
+    was = step.execution.store.steps.get(base, step.path) if base and step.scope.retry_before else None
+    return bool(was and was.status == "failed" and not was.handled)
 
 
 def _skip(step: Step) -> bool:
@@ -81,15 +92,20 @@ def _last_result(step: Step) -> bool:
     causes = [broken(port._outcome) for port in step.unfed_by()]
     if not all(isinstance(cause, NoEarlierResult) for cause in causes):
         return step.skip_if_unfed()  # its branch was not taken
-    run = step.execution.record
-    was = step.execution.store.steps.last(run.graph, run.conversation, step.path)
-    if was and was.type == step.node.type_id:
+    store, run, base = step.execution.store, step.execution.record, step.execution.base
+    was = store.steps.get(base, step.path) if base else store.steps.last(run.graph, run.conversation, step.path)
+    status = was.status if was and was.type == step.node.type_id else None
+    if was and status == "done":
         step.reuse(was)
-    elif step.node.is_trigger and step.node.type_id != "basic_trigger_node":
+    elif was and status == "failed":
+        step.failure = step.record.error = was.error
+        step.record.origin = was.origin or was.run
+        step.settle("failed")
+    elif (status == "skipped" and not causes) or (step.node.is_trigger and step.node.type_id != "basic_trigger_node"):
         step.settle("skipped")
     elif not causes and step.node.effect == "pure" and not step.node.is_container:
         return False  # it costs nothing to make one
     else:
-        step.cause = causes[0] if causes else NoEarlierResult(step.path)
+        step.cause = causes[0] if causes else NoEarlierResult(step.path, store.runs.by_key(base).id if base else None)
         step.settle("skipped")
     return True

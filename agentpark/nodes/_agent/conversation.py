@@ -12,6 +12,7 @@ from agentpark.nodes._agent.compaction import size_of, with_digest, with_shorter
 from agentpark.nodes._agent.settings import DEFAULT_HISTORY, AgentSettings
 from agentpark.providers import Turn
 from agentpark.store.memory import Remembered
+from agentpark.store.steps import StepRecord
 
 
 class Conversation:
@@ -60,12 +61,20 @@ class Conversation:
     def _recall(self) -> list[Turn]:
         ctx, memory, key = self._ctx, self._ctx.store.memory, self._ctx.memory_key
         if "seen" not in ctx.state:  # a retry or a resume sees what the first try saw
-            ctx.remember(seen=memory.last_id(key))
-            if ctx.execution.replaces_turns and (last := memory.newest(key, 1, without_run=ctx.run.key)):
+            base, before = ctx.execution.base, self._step_in_base()
+            ctx.remember(seen=(before.state() if before else {}).get("seen", memory.last_id(key)))
+            last = memory.newest(key, 1, without_run=ctx.run.key) if ctx.execution.replaces_turns else []
+            if last and (not base or (before and before.run == last[0].run)):  # never the turn of a later run
                 ctx.remember(replaces=last[0].run)
         rows = memory.newest(key, self._window, up_to=ctx.state["seen"], without_run=ctx.state.get("replaces"))
         self._read = (rows[0].id if rows else 0, len(rows))
         return as_history(rows)
+
+    def _step_in_base(self) -> StepRecord | None:
+        """In a retry or a fork, this agent's step as it really ran before."""
+        ctx, steps = self._ctx, self._ctx.store.steps
+        was = steps.get(ctx.execution.base, ctx.path) if ctx.execution.base else None
+        return steps.get(was.origin, ctx.path) if was and was.origin else was
 
     def shorten(self) -> bool:
         """Halve the earlier messages, else this exchange's calls, else the last results. False if nothing can go."""

@@ -103,6 +103,7 @@ class Model:
             except ProviderError as error:
                 # Otherwise a conversation that has outgrown its model could never go on.
                 if _TOO_LONG not in str(error) or not self._shorten(ctx):
+                    ctx.remember(failed_at=f"{self._provider.id}/{self._provider.model}")  # no spending names it
                     raise
                 ctx.notice("The conversation is too long for the model, so its older messages are left out.")
 
