@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from agentpark.notebook.diagram import CODE_LINES, HEADER, PADDING, ROW, Box, Diagram, Wire
+from agentpark.notebook.diagram import CODE_LINES, PADDING, ROW, Box, Diagram, Wire
 
 _STYLE = """
 svg{--page:#fafaf9;--box:#fff;--edge:#a8a29e;--ink:#1c1917;--dim:#57534e;font:12px "IBM Plex Mono",monospace}
@@ -76,7 +76,7 @@ def _box(box: Box) -> Iterator[str]:
         yield f'<circle cx="{box.width:g}" cy="{box.port_offset(port):g}" r="3.5"/>'
         yield _text(port, box.width - 10, box.port_offset(port) + 4, room, 'text-anchor="end"')
     if box.children:
-        yield f'<g transform="translate(0 {HEADER + ROW * len(box.ports)})">'
+        yield f'<g transform="translate(0 {box.inside_top:g})">'
         yield from _shapes(box.children)
         yield "</g>"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from agentpark.core.filenames import safe_stem
 from agentpark.core.files import read_text, write_atomically
 from agentpark.core.park import Park
 from agentpark.notebook.cells import Notebook
-from agentpark.notebook.diagram import diagram_of
+from agentpark.notebook.diagram import canvas_of
 from agentpark.notebook.edits.kinds import Edit, edit_source
 from agentpark.notebook.edits.source import plain_text
 from agentpark.notebook.starters import new_graph
@@ -44,25 +44,29 @@ class GraphFile:
     def notebook(self) -> Notebook:
         return Notebook.of(self.path, plain_text(self.source))
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, opened: Collection[str] = (), *, may_import: bool = True) -> dict[str, Any]:
         history = _History(self)
         about = {"id": self.path.stem, "version": self.version, "source": self.source, "error": None}
         steps = {"can_undo": bool(history.undo), "can_redo": bool(history.redo)}
         try:
             drawn = {
                 "outline": self.notebook.outline.to_json(),
-                "diagram": diagram_of(self.notebook, self.park).to_json(),
+                "diagram": canvas_of(self.notebook, self.park, opened, may_import=may_import).to_json(),
             }
         except UsageError as error:
             return {**about, **steps, "error": str(error), "outline": None, "diagram": None}
         return {**about, **steps, **drawn}
 
 
+def path_of(park: Park, graph: str) -> Path:
+    return park.workspaces.resolve() / f"{graph}.py"
+
+
 def read_graph(park: Park, graph: str) -> GraphFile:
     """By its id alone: a request cannot name a file outside workspaces/."""
     if graph not in (ids := park.graph_ids()):
         raise not_found("graph", graph, ids)
-    path = park.workspaces.resolve() / f"{graph}.py"
+    path = path_of(park, graph)
     read_text(path)  # says what is wrong with a file that cannot be read
     return GraphFile(park, path, path.read_bytes().decode())
 
@@ -75,9 +79,7 @@ def check_graph_name(graph: str) -> None:
 def create_graph(park: Park, graph: str, *, empty: bool = False, source: str | None = None) -> GraphFile:
     """From `source`, or from the template: a Trigger and an Agent, unless `empty`."""
     check_graph_name(graph)
-    file = GraphFile(
-        park, park.workspaces.resolve() / f"{graph}.py", new_graph(empty=empty) if source is None else source
-    )
+    file = GraphFile(park, path_of(park, graph), new_graph(empty=empty) if source is None else source)
     Notebook.of(file.path, plain_text(file.source))
     return _add(file)
 

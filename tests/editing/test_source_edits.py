@@ -74,6 +74,7 @@ def test_a_setting_changes_one_line_and_keeps_comments(edit):
         ("connect", {"source": "check", "target": "out", "port": "aproved"}, "Did you mean 'approved'"),
         ("disconnect", {"source": "topic", "target": "check"}, "in code"),
         ("delete", {"node": "topic"}, "in code"),
+        ("delete", {"node": "check"}, "check decides whether to run out"),
         ("rename", {"node": "topic", "name": "title"}, "already uses"),
         ("rename", {"node": "topic", "name": "a b"}, "cannot be a node's name"),
         ("add", {"type": "Agnet"}, "Did you mean 'Agent'"),
@@ -113,7 +114,7 @@ def test_the_last_node_can_be_deleted(edit):
 
 
 def test_delete_disconnects_readers_and_drops_the_import(edit):
-    left = edit(FLOW, "delete", node="check")
+    left = edit(FLOW, "delete", node="check", ungate=True)
     assert "Approval" not in left
     assert 'out = Echo(prefix="> ")' in left
 

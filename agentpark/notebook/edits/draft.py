@@ -93,7 +93,7 @@ class Draft:
 
 def type_of(node: OutlineNode, notebook: Notebook, park: Park) -> type[Node] | None:
     """None for a type that the notebook defines, which only executing it would give."""
-    if _definition(node, notebook):
+    if definition_of(node, notebook):
         return None
     try:
         return node_type(node.kind.name, park)
@@ -109,14 +109,14 @@ def _unknown() -> None:
     """Stands for an expression's value."""
 
 
-def _definition(node: OutlineNode, notebook: Notebook) -> ast.stmt | None:
+def definition_of(node: OutlineNode, notebook: Notebook) -> ast.stmt | None:
     name = getattr(node.call.func, "id", "")
     cell = notebook.definers.get(name, node.cell)
     return next((statement for statement in cell.tree.body if getattr(statement, "name", None) == name), None)
 
 
 def _check_own_type(node: OutlineNode, notebook: Notebook, changed: Collection[str]) -> None:
-    definition, parameters = _definition(node, notebook), []
+    definition, parameters = definition_of(node, notebook), []
     if isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
         parameters = [p.arg for p in (*definition.args.args[len(node.call.args) :], *definition.args.kwonlyargs)]
         for key in set(changed) - {*parameters, *Settings.model_fields, "name", "after"}:

@@ -27,6 +27,8 @@ class AddNode(_Edit):
     name: str | None = None
     inputs: list[JsonValue] = []
     settings: dict[str, JsonValue] = {}
+    source: str | None = Field(None, description="A node to take its input from.")
+    port: str = Field("", description="Of `source`; empty for its own result.")
 
 
 class DeleteNode(_Edit):
@@ -34,6 +36,7 @@ class DeleteNode(_Edit):
 
     op: Literal["delete"] = "delete"
     node: str
+    ungate: bool = Field(False, description="Delete it although nodes that it holds back would then always run.")
 
 
 class DuplicateNode(_Edit):

@@ -5,14 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping, Sequence
 
+from agentpark.core.contract import FAILED
 from agentpark.core.errors import UsageError
 from agentpark.nodes._registry import node_type
-from agentpark.notebook.edits.arguments import cut_wires, keyword_for
+from agentpark.notebook.edits.arguments import connect, cut_wires, keyword_for
 from agentpark.notebook.edits.blocks import add_import, drop_import, end_of, new_cell
 from agentpark.notebook.edits.draft import Draft
 from agentpark.notebook.edits.names import check_variable, uses_of
 from agentpark.notebook.edits.source import Source, Splice, literal
-from agentpark.notebook.outline import OutlineNode
+from agentpark.notebook.outline import Outline, OutlineNode
 from agentpark.notebook.starters import fewest_inputs, free_variable, module_of, starter_settings
 
 _LONGEST_LINE = 100
@@ -24,6 +25,8 @@ def add_node(
     name: str | None = None,
     inputs: Sequence[object] = (),
     settings: Mapping[str, object] | None = None,
+    source: str | None = None,
+    port: str = "",
 ) -> Draft:
     """In a new last cell. What the type cannot do without is filled in with blanks."""
     found, settings = node_type(type, draft.park), settings or {}
@@ -42,7 +45,7 @@ def add_node(
     if variable not in edited.outline.nodes:
         raise UsageError(f"This notebook uses the name {called} for something else. Rename that first.")
     edited.check_settings(variable, settings.keys())
-    return edited
+    return edited if source is None else connect(edited, source, variable, port)
 
 
 def duplicate_node(draft: Draft, node: str, name: str | None = None) -> Draft:
@@ -60,9 +63,14 @@ def duplicate_node(draft: Draft, node: str, name: str | None = None) -> Draft:
     return draft.after([new_cell(source, f"{indent}{variable} = {code}\n{indent}{variable}", block)])
 
 
-def delete_node(draft: Draft, node: str) -> Draft:
+def delete_node(draft: Draft, node: str, ungate: bool = False) -> Draft:
     """The nodes that it feeds are disconnected and stay. If code reads it, nothing is deleted."""
     _require_own_statement(draft, draft.node(node))
+    if not ungate and (held := _held_back_by(draft.outline, node)):
+        raise UsageError(
+            f"{node} decides whether to run {', '.join(held)}. Without it, every run would do so unasked. "
+            f"First delete what it holds back, or disconnect that from {node}."
+        )
     draft = cut_wires(draft, lambda edge: edge.source == node)
     doomed = draft.node(node)
     block, source, statement = draft.blocks[doomed.cell.index], draft.source, draft.statement(doomed)
@@ -79,6 +87,13 @@ def delete_node(draft: Draft, node: str) -> Draft:
         splices = [Splice(start - blank, end_of(source, block))]
     left = Source(source.spliced(splices))
     return draft.with_text(left.spliced(drop_import(left, getattr(doomed.call.func, "id", ""))))
+
+
+def _held_back_by(outline: Outline, node: str) -> list[str]:
+    """The nodes that run only after an answer, on one branch, or on a failure of this one."""
+    kind = outline.nodes[node].kind.name
+    gates = (e for e in outline.edges if kind == "Approval" or e.port == FAILED or (kind == "Switch" and e.port))
+    return list(dict.fromkeys(edge.target for edge in gates if edge.source == node))
 
 
 def _require_own_statement(draft: Draft, node: OutlineNode) -> None:
