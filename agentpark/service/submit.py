@@ -35,7 +35,7 @@ def submit(
     """
     plan = runnable_graph(park, graph).plan(input, node=node, set=set)
     plan.only = only
-    _refuse_passwords(plan.passwords)
+    refuse_passwords(plan.passwords)
     run, _ = enqueue(Store.of(park), plan, id=id, conversation=conversation)
     wake(park)
     return run
@@ -56,7 +56,7 @@ def queue_resume(park: Park, id: str, *, edited: bool = False, set: Mapping[str,
     if not record.plan:
         raise UsageError(f"Run {id} belongs to a script. Run that script again, with Run(..., id={id!r}).")
     run = _Requeued.of(store, record)
-    _refuse_passwords(run.plan.passwords)
+    refuse_passwords(run.plan.passwords)
     run.resume(set=set, source=edited)
     wake(park)
     return GraphRun.of(store, record)
@@ -67,7 +67,7 @@ class _Requeued(GraphRun):
         self.store.write(lambda: self.store.runs.release(record.key, "queued"), sync=True)
 
 
-def _refuse_passwords(passwords: Mapping[str, Any]) -> None:
+def refuse_passwords(passwords: Mapping[str, Any]) -> None:
     for name in passwords:
         raise UsageError(
             f"`{name}` is a password, which is never stored, so the run cannot be queued. "

@@ -52,7 +52,8 @@ class Pruning:
         for run, origin in self._database.rows("SELECT DISTINCT run, origin FROM steps WHERE origin > 0"):
             sources.setdefault(run, set()).add(origin)
         for run, plan in self._database.rows("SELECT key, plan FROM runs WHERE status != 'done' AND plan IS NOT NULL"):
-            sources.setdefault(run, set()).update(self._store.payloads.get(plan).get("reuse", {}).values())
+            saved = self._store.payloads.get(plan)
+            sources.setdefault(run, set()).update(saved.get("reuse", {}).values(), [saved.get("base", run)])
         staying = [run for run in sources if run not in old]
         for run in staying:
             staying += [source for source in sources.get(run, ()) if old.pop(source, None)]
