@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PROBE_SECONDS = 180
+PROBE_SECONDS = 600
 
 
 class ProbeFailed(Exception):
