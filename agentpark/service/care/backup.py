@@ -25,7 +25,7 @@ STORE = f"memories/{snapshots.FILE}"
 _OWN = (*FOLDERS, "plugins", "recordings", "agents", "packs", "out", "*.toml", "*.json", "*.md", "*.py", ".gitignore")
 _SECRETS = (".env", "*/.env", "memories/token", "memories/tls.pem", "memories/media-links.key", "memories/.channels")
 _NEVER = (
-    *(f"memories/{name}" for name in ("locks", "worktrees", "snippets", "sidecar.json", "*.lock", "damaged-*")),
+    *(f"memories/{name}" for name in ("locks", "snippets", "sidecar.json", "*.lock", "damaged-*")),
     *(f"*/{name}" for name in ("__pycache__", "__marimo__", ".venv", "node_modules", ".*.tmp")),
     f"{STORE}*",
     MANIFEST,
@@ -101,9 +101,8 @@ def _files(park: Park, folder: Path, with_secrets: bool, left_out: list[str]) ->
     for path in sorted(folder.iterdir()):
         name = path.relative_to(park.root).as_posix()
         if _matches(name, _NEVER) or name == FOLDER:
-            if name == "memories/worktrees" and any(path.iterdir()):
-                left_out.append(name)
-        elif not is_restorable(name) or (_matches(name, _SECRETS) and not with_secrets):
+            continue
+        if not is_restorable(name) or (_matches(name, _SECRETS) and not with_secrets):
             left_out.append(name)
         elif path.is_file():
             yield path

@@ -18,7 +18,6 @@ from agentpark.store import Store
 from agentpark.store.payloads import REFERENCE_SECONDS
 from agentpark.store.pruning import Pruning
 
-
 GRACE_SECONDS = 3.0 * REFERENCE_SECONDS  # for a writer that has stored a payload to commit what refers to it
 _FOLDERS = ("generated", "generated/screenshots", "output", "tool-results", "uploads")
 _MENTION = re.compile(r"(?:generated|screenshots|output|tool-results|uploads)[\\/]+(?=([^\\/\"\n]{1,255}))")

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ def read_cases(file: Path) -> tuple[list[Case], list[str]]:
 def _case(line: int, row: dict[str, Any], number: int) -> Case:
     given = {name: value for name, value in row.items() if value is not None and str(value).strip()}
     values = {found[1]: value for name, value in given.items() if (found := _SET.fullmatch(name))}
-    if "input" not in given and not values:
+    if "input" not in given and ("input" in row or not values):  # a row of totals or units is no case
         raise UsageError(f"line {line}: the case has no input. Give it one, or delete it.")
     checks = {name: given[name] for name in CHECKS if name in given}
     try:
@@ -109,7 +110,10 @@ def _csv_rows(text: str) -> _Rows:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise UsageError(f"line {line}: it has more cells than the header. Quote text that has {delimiter!r}.")
             if any(map(str.strip, cells)) and cells != header:
-                yield line, _named(above + 1, [pair for pair in zip(header, cells, strict=False) if pair[0].strip()])
+                yield (
+                    line,
+                    _named(above + 1, [pair for pair in zip_longest(header, cells, fillvalue="") if pair[0].strip()]),
+                )
             line = above + reader.line_num + 2
     except csv.Error as error:
         raise UsageError(f"line {line}: its quotes do not pair up ({error}). Double each quote in a cell.") from None

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 from agentpark.core.budget import checked, park_budgets, read_budget
 from agentpark.core.errors import AgentParkError, UsageError
@@ -54,7 +55,7 @@ class Evaluation:
             if output:
                 graph.outline.start_at(output)  # raises for a name that is no node
             for case in cases:
-                graph.plan(case.input, node=node, set=case.set)  # a mistake shows before anything is spent
+                graph.plan(case.input, node=node, set=_values(graph, case))  # a mistake shows before anything is spent
 
     def run(self, concurrency: int = 4, on_result: Callable[[Result], object] = lambda _: None) -> list[Score]:
         if not 1 <= concurrency <= MOST_AT_ONCE:
@@ -95,7 +96,7 @@ class Evaluation:
                         return result
                     id = result.run
                     run = self._active[id] = graph.start(
-                        case.input, node=self._node, id=id, conversation=id, set=case.set
+                        case.input, node=self._node, id=id, conversation=id, set=_values(graph, case)
                     )
                 self._assess(run.wait(), case, result)
         except AgentParkError as error:
@@ -160,6 +161,13 @@ class Evaluation:
         for run in list(self._active.values()):
             with suppress(AgentParkError):  # it has not begun
                 run.stop()
+
+
+def _values(graph: Graph, case: Case) -> dict[str, Any]:
+    """A column's letter case need not be the variable's."""
+    names = graph.notebook.definers
+    folded = {name.lower(): name for name in names}
+    return {name if name in names else folded.get(name.lower(), name): value for name, value in case.set.items()}
 
 
 def _digest(*parts: object) -> str:
