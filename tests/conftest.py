@@ -14,6 +14,7 @@ def park(tmp_path, monkeypatch):
     for folder in FOLDERS:
         (root / folder).mkdir(parents=True)
     monkeypatch.setenv("AGENTPARK_HOME", str(root))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))  # coding tasks' worktrees
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_BASE_URL")):
             monkeypatch.delenv(name)

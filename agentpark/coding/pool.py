@@ -5,23 +5,14 @@ from __future__ import annotations
 import asyncio
 from functools import cache
 
-from agentpark.core.errors import AgentParkError, UsageError
-from agentpark.core.park import Park
+from agentpark.coding.options import Options
+from agentpark.core.errors import AgentParkError
 from agentpark.engine.loop import engine, resolve
 from agentpark.store import Store
 from agentpark.store.coding import Task
 
-DEFAULT_SIZE = 5
 GATHER_SECONDS = 0.02  # tasks that become ready together compete by priority, not by a hair's lead
 POLL_SECONDS = 0.25  # for places that other processes free
-
-
-def pool_size(park: Park) -> int:
-    table = park.settings.get("coding", {})
-    size = table.get("max_tasks", DEFAULT_SIZE) if isinstance(table, dict) and table.keys() <= {"max_tasks"} else None
-    if type(size) is not int or size < 1:
-        raise UsageError("[coding] in agentpark.toml is wrong. It takes only `max_tasks`, a whole number from 1.")
-    return size
 
 
 class Pool:
@@ -56,7 +47,7 @@ class Pool:
         if not (waiting := {id: future for id, future in self._waiting.items() if not future.done()}):
             return
         try:
-            for id in self._store.coding.grant_slots(pool_size(self._store.park)) & waiting.keys():
+            for id in self._store.coding.grant_slots(Options.of(self._store.park).max_tasks) & waiting.keys():
                 resolve(waiting[id])
         except AgentParkError as error:
             for future in waiting.values():

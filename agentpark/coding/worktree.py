@@ -24,7 +24,8 @@ class Worktree:
     def __init__(self, park: Park, task: Task) -> None:
         self._park = park
         self._task = task
-        self.folder = park.memories / "worktrees" / task.id
+        assert task.folder  # else it would be the current one
+        self.folder = Path(task.folder)
         self.records = park.memories / "tasks" / task.id
         self.repo = Git(Path(task.repo), "")
 

@@ -27,6 +27,7 @@ class Task:
     target: str  # the branch that the pipeline began on; empty if that was a bare commit
     agent: str
     command: str | list[str] | None = None
+    folder: str = ""  # where its worktree is
     git_dir: str = ""  # its worktree's; empty until that is made
     base: str = ""
     commit: str = ""
@@ -75,7 +76,7 @@ class Coding:
 
     def find(self, *, id: str | None = None, run: int | None = None, path: str | None = None) -> list[Task]:
         clause, values = where([("id = ?", id), ("run = ?", run), ("path = ?", path)])
-        rows = self._database.rows(f"SELECT state FROM coding_tasks {clause} ORDER BY rowid", values)
+        rows = self._database.rows(f"SELECT state FROM coding_tasks {clause} ORDER BY number", values)
         return [Task(**self._payloads.get(ref, reveal=True)) for (ref,) in rows]
 
     def get(self, id: str) -> Task:
@@ -92,8 +93,12 @@ class Coding:
         return self.get(row[0]) if row else None
 
     def queue_for_slot(self, task: Task, priority: int) -> None:
-        sql = "INSERT OR REPLACE INTO coding_slots VALUES (?, ?, ?, ?, 0)"
-        self._database.change(sql, (task.id, task.run, self._owners.me, priority))
+        def join_at_the_back() -> None:
+            self.leave_pool(task.id)
+            sql = "INSERT INTO coding_slots (task, run, owner, priority, held) VALUES (?, ?, ?, ?, 0)"
+            self._database.execute(sql, (task.id, task.run, self._owners.me, priority))
+
+        self._database.write(join_at_the_back)
 
     def leave_pool(self, id: str) -> None:
         self._database.change("DELETE FROM coding_slots WHERE task = ?", (id,))
@@ -107,10 +112,10 @@ class Coding:
                 if not self._owners.holds(owner, run):
                     database.execute("DELETE FROM coding_slots WHERE owner = ? AND run = ?", (owner, run))
             database.execute(
-                """UPDATE coding_slots SET held = 1 WHERE NOT held AND rowid IN
-                   (SELECT rowid FROM coding_slots ORDER BY held DESC, priority DESC, rowid LIMIT ?)""",
+                """UPDATE coding_slots SET held = 1 WHERE held = 0 AND number IN
+                   (SELECT number FROM coding_slots ORDER BY held DESC, priority DESC, number LIMIT ?)""",
                 (size,),
             )
-            return {id for (id,) in database.rows("SELECT task FROM coding_slots WHERE held")}
+            return {id for (id,) in database.rows("SELECT task FROM coding_slots WHERE held = 1")}
 
         return database.write(grant)

@@ -25,5 +25,4 @@ def test_it_shows_the_log_and_diff_and_follows_up_and_merges(repo, new_page):
         expect(added).to_have_text(["+Again", "+<b>two</b>"], timeout=30_000)
         notebook.press("merge", "work")
         notebook.expect("work", "done", ", merged")
-        page.screenshot(path="/tmp/coding-card.png")
     assert (repo / "more").read_text() == "Again\n"

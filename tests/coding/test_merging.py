@@ -65,7 +65,7 @@ def test_only_the_approved_commit_is_merged_into_a_branch_that_is_not_checked_ou
 
 
 def test_clean_up_removes_only_what_is_merged_or_discarded(park, repo):
-    made = {name: finished(name, f"touch {name}") for name in ("merged", "discarded", "open", "touched")}
+    made = {name: finished(name, f"echo {name} > {name}") for name in ("merged", "discarded", "open", "touched")}
     clashing = finished("clashing", "echo a > merged")
     assert cli("merge", made["merged"]["task"]).returncode == cli("discard", made["discarded"]["task"]).returncode == 0
     coding.merge_task(park, made["touched"]["task"])

@@ -49,12 +49,14 @@ def test_the_diamond(repo):
     assert files(repo) == ["api.txt", "plan.txt", "readme.txt", "review.txt", "ui.txt"]
     assert (repo / "ui.txt").read_text() == "by gemini\n" and not git(repo, "status", "--porcelain")
     assert run["ui"].text == "Finished by gemini." and "+by codex" in run["api"].data["diff"]
-    assert run["plan"].data["cost"] > 0 and "> Write" in run["plan"].message.meta["log"]
+    assert all(0 < run[name].data["cost"] < 0.01 for name in ("plan", "api", "ui"))
+    assert "> Write" in run["plan"].message.meta["log"]
     assert [run[name].usage.input_tokens for name in ("plan", "api", "ui")] == [200, 200, 200]
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
 def test_a_refused_tool_fails_the_task_and_a_follow_up_has_the_session(agent, park, home):
+    (park.root / ".env").write_text("SHOP_TOKEN=hunter2hunter2\nSHOP_NAME=corner\n")
     run = one_task(agent, "@@run python3 -m venv --without-pip refused@@").start()
     assert asked(run, "approval").message.text.startswith("python3 -m venv")
     run.answer("reject", comment="Not that.")
@@ -62,7 +64,7 @@ def test_a_refused_tool_fails_the_task_and_a_follow_up_has_the_session(agent, pa
     assert run.status == "failed" and "was refused" in run.error.message
 
     (task,) = coding.list_tasks(park)
-    again = coding.follow_up(park, task["id"], "@@run git config -f made.txt a.b c@@")
+    again = coding.follow_up(park, task["id"], "@@run env | sort -o made.txt@@")
     asked(again, "approval")
     work = ended(again.answer("approve"))
     assert work.text == f"Finished by {agent}." and files(park.root / "shop", task["branch"]) == [
@@ -70,6 +72,7 @@ def test_a_refused_tool_fails_the_task_and_a_follow_up_has_the_session(agent, pa
         "readme.txt",
     ]
     assert "without-pip refused" in last_request(home) and work.usage.input_tokens == 200
+    assert "+PATH=" in work.data["diff"] and "SHOP_" not in work.data["diff"]  # Gemini reads any .env above it
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex"])

@@ -31,7 +31,8 @@ def test_it_works_apart_from_the_checkout_and_we_commit(repo):
 
 def test_without_a_worktree_nothing_runs(park, repo):
     git(park.root, "init", "-q", "empty")
-    (park.memories / "worktrees").write_text("in the way")
+    (park.root / "agentpark.toml").write_text('[coding]\nworktrees = "worktrees"\n')
+    (park.root / "worktrees").write_text("in the way")
     for place, cause in [("missing", "does not exist"), ("nodes", "git init"), ("empty", "no commit"), ("shop", "")]:
         with pytest.raises(NodeFailed, match=cause or "worktrees"):
             do("touch ran", repo=place)
@@ -39,6 +40,7 @@ def test_without_a_worktree_nothing_runs(park, repo):
 
 
 def test_a_worktree_that_lost_its_git_file_does_not_commit_to_a_checkout_around_it(park, repo):
+    (park.root / "agentpark.toml").write_text('[coding]\nworktrees = "worktrees"\n')
     git(park.root, "init", "-q")
     work = do("rm .git; touch new")
     assert "new" in files(repo, work.data["branch"]) and not git(park.root, "ls-files")

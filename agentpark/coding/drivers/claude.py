@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from agentpark.coding.drivers.turn import ToolUse, Turn, failure
+from agentpark.coding.drivers.turn import Spent, ToolUse, Turn, failure
 from agentpark.coding.wire import Json, connect, program
 
 _OPTIONS = (
@@ -18,15 +18,18 @@ _STATUS = {"authentication_failed": 401, "rate_limit": 429}
 async def run(turn: Turn) -> str:
     command = [program("claude", turn.env, "Install it: npm install -g @anthropic-ai/claude-code"), *_OPTIONS]
     command += [f"--{name}={value}" for name, value in (("resume", turn.session), ("model", turn.model)) if value]
-    status, until, relayed = None, None, set()
+    status, until, relayed, model = None, None, set(), ""
     async with connect(command, turn.folder, turn.env) as wire:
         wire.send({"type": "user", "message": {"role": "user", "content": turn.prompt}})
         while (event := await wire.receive()).get("type") != "result":
             match event:
                 case {"type": "system", "subtype": "init"}:
                     turn.host.began(event["session_id"])
+                    model = event.get("model", "")
                 case {"subtype": "api_retry", "error_status": 401}:
                     raise failure("Its key or login was refused.", 401)  # it would retry for minutes
+                case {"subtype": "api_retry", "error": error}:
+                    turn.log.line(f"[Its model did not answer ({error}), so it tries again.]")
                 case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
                     until = limit.get("resetsAt")
                 case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
@@ -37,7 +40,7 @@ async def run(turn: Turn) -> str:
                     reply = {"subtype": "success", "request_id": event["request_id"]}
                     reply["response"] = await _decide(turn, request)
                     wire.send({"type": "control_response", "response": reply})
-        _spend(turn, event)
+        await _spend(turn, event, model)
     for denial in event.get("permission_denials") or ():
         if denial.get("tool_use_id") not in relayed:
             turn.host.refused(denial.get("tool_name", "a tool"))
@@ -73,8 +76,8 @@ async def _decide(turn: Turn, request: Json) -> Json:
     return {"behavior": "deny", "message": why} if why else {"behavior": "allow", "updatedInput": given}
 
 
-def _spend(turn: Turn, result: Json) -> None:
+async def _spend(turn: Turn, result: Json, model: str) -> None:
     usage = result.get("usage") or {}
     read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
-    if total := result.get("total_cost_usd"):
-        turn.host.spent(read, usage.get("output_tokens", 0), turn.host.growth(2, total))
+    cost = turn.host.growth(2, total) if (total := result.get("total_cost_usd")) else None
+    await turn.host.spent(Spent(model, read, usage.get("output_tokens", 0), cost=cost))

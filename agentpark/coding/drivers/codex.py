@@ -6,8 +6,10 @@ import re
 import shlex
 from contextlib import suppress
 
-from agentpark.coding.drivers.turn import ToolUse, Turn, failure
+from agentpark.coding.drivers.turn import Spent, ToolUse, Turn, failure
 from agentpark.coding.wire import Json, connect, program
+
+_TOKENS = ("inputTokens", "outputTokens", "cachedInputTokens")
 
 
 async def run(turn: Turn) -> str:
@@ -23,7 +25,7 @@ async def run(turn: Turn) -> str:
             opened = await wire.call("thread/resume", thread | {"threadId": turn.session}, listener)
         else:
             opened = await wire.call("thread/start", thread, listener)
-        listener.thread = opened["thread"]["id"]
+        listener.thread, listener.model = opened["thread"]["id"], opened.get("model", "")
         turn.host.began(listener.thread)
         prompt = [{"type": "text", "text": turn.prompt}]
         await wire.call("turn/start", {"threadId": listener.thread, "input": prompt}, listener)
@@ -59,7 +61,7 @@ class _Listener:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self._changes: dict[str, list[Json]] = {}
-        self.thread = self.said = ""
+        self.thread = self.model = self.said = ""
         self.ending: Json | None = None
         self.resets: float | None = None
 
@@ -76,8 +78,8 @@ class _Listener:
                 self.said = text
                 log.line(text)
             case "thread/tokenUsage/updated", {"tokenUsage": {"total": total}} if is_ours:
-                read, written = host.growth(0, total["inputTokens"]), host.growth(1, total["outputTokens"])
-                host.spent(int(read), int(written), None)
+                read, written, cached = (int(host.growth(n, total.get(name, 0))) for n, name in enumerate(_TOKENS))
+                await host.spent(Spent(self.model, read, written, cached))
             case "account/rateLimits/updated", {"rateLimits": dict(limits)}:
                 full = [one for one in limits.values() if isinstance(one, dict) and one.get("usedPercent", 0) >= 100]
                 self.resets = max((one.get("resetsAt") or 0 for one in full), default=None)

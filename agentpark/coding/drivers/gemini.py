@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentpark.coding.drivers.turn import LoggedOut, ToolUse, Turn, failure
+from agentpark.coding.drivers.turn import LoggedOut, Spent, ToolUse, Turn, failure
 from agentpark.coding.wire import Hangup, Json, RpcError, connect, program
 from agentpark.core.errors import AgentParkError
 
@@ -38,11 +38,19 @@ async def _converse(turn: Turn) -> str:
         turn.host.began(session)
         prompt = [{"type": "text", "text": turn.prompt}]
         result = await wire.call("session/prompt", {"sessionId": session, "prompt": prompt}, listener)
-        if usage := result.get("usage"):
-            turn.host.spent(usage.get("inputTokens", 0), usage.get("outputTokens", 0), None)
+        await _spend(turn, result)
     if result.get("stopReason") != "end_turn":
         raise AgentParkError(f"It stopped early: {result.get('stopReason')}.")
     return "".join(listener.said)
+
+
+async def _spend(turn: Turn, result: Json) -> None:
+    """It may use several models in a turn, and reports cached tokens only for all of them together."""
+    usage = result.get("usage") or {}
+    cached = (usage.get("cachedReadTokens") or 0) / (usage.get("inputTokens") or 1)
+    for each in result.get("_meta", {}).get("quota", {}).get("model_usage", ()):
+        read, written = each["token_count"]["input_tokens"], each["token_count"]["output_tokens"]
+        await turn.host.spent(Spent(each["model"], read, written, int(read * cached)))
 
 
 async def _ignore(method: str, params: Json) -> None:
@@ -56,17 +64,19 @@ class _Listener:
 
     async def __call__(self, method: str, params: Json) -> Json | None:
         log = self._turn.log
-        match params.get("update"):
+        update: Json = params.get("update") or {}
+        match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": text}}:
                 self.said.append(text)
                 log.add(text)
             case {"sessionUpdate": "user_message_chunk"}:  # the replay may outlast the reply to session/load
                 self.said.clear()
-            case {"sessionUpdate": "tool_call"} as call:
+            case {"sessionUpdate": "tool_call"}:
                 self.said.clear()
-                log.line(f"> {call.get('title', '')}")
-            case {"sessionUpdate": "tool_call_update", "status": "failed"} as call:
-                log.line(f"! {' '.join(one.get('content', {}).get('text', '') for one in call.get('content') or ())}")
+                log.line(f"> {update.get('title', '')}")
+            case {"sessionUpdate": "tool_call_update", "status": "failed"}:
+                said = (one.get("content", {}).get("text", "") for one in update.get("content") or ())
+                log.line(f"! {' '.join(said)}")
         return await self._decide(params) if method == "session/request_permission" else None
 
     async def _decide(self, params: Json) -> Json:

@@ -27,7 +27,7 @@ async def run(turn: Turn) -> str:
     if "prompt_file" in used:
         write_atomically(file, turn.prompt.encode())
     try:
-        stdin = "" if used - {"model"} else turn.prompt
+        stdin = "" if used - {"model"} else f"{turn.prompt}\n"  # a program that reads lines needs the last one ended
         code, out, err = await run_logged(command, turn.folder, turn.env, turn.log, stdin)
     finally:
         file.unlink(missing_ok=True)

@@ -35,12 +35,20 @@ class ToolUse(NamedTuple):
     is_edit: bool = False
 
 
+class Spent(NamedTuple):
+    model: str
+    input_tokens: int  # with those read from the cache
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cost: float | None = None  # if the CLI reports it
+
+
 class Host(Protocol):
     """The task, as a driver sees it."""
 
     def began(self, session: str) -> None: ...
 
-    def spent(self, input_tokens: int, output_tokens: int, cost: float | None) -> None: ...
+    async def spent(self, spent: Spent) -> None: ...
 
     def growth(self, index: int, total: float) -> float:
         """How much a figure has grown that the CLI reports for the whole session."""

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from agentpark.capabilities.approval import allows
-from agentpark.coding.drivers.turn import ToolUse
+from agentpark.coding.drivers.turn import Spent, ToolUse
 from agentpark.coding.log import Log
 from agentpark.coding.pool import pool_of
 from agentpark.coding.worktree import Worktree
@@ -18,6 +18,7 @@ from agentpark.core.safety import Blocked, Safety, mask
 from agentpark.core.usage import Usage
 from agentpark.engine.context import Context
 from agentpark.engine.loop import engine
+from agentpark.nodes._coding.prices import list_price
 from agentpark.nodes._coding.settings import DEFAULT_SECONDS, CodingSettings
 from agentpark.store.coding import Task
 from agentpark.store.requests import Answer
@@ -122,10 +123,10 @@ class Desk:
         self.has_session, self.task.session = True, session
         self.save()
 
-    def spent(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
-        if input_tokens or output_tokens or cost:
-            usage = Usage(1, input_tokens, output_tokens, cost)
-            self.ctx.spend(usage, self.task.agent, self.ctx.settings.model or "")
+    async def spent(self, spent: Spent) -> None:
+        if spent.input_tokens or spent.output_tokens or spent.cost:
+            cost = spent.cost or await asyncio.to_thread(list_price, self.task.agent, spent)
+            self.ctx.spend(Usage(1, spent.input_tokens, spent.output_tokens, cost), self.task.agent, spent.model)
             self.save()
 
     def growth(self, index: int, total: float) -> float:

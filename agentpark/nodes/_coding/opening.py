@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 
 from agentpark.coding.git import Git, find_repository
+from agentpark.coding.options import worktrees_folder
 from agentpark.coding.tasks import require_at_rest, work_in
 from agentpark.coding.worktree import Worktree
 from agentpark.core.errors import UsageError
@@ -69,6 +70,7 @@ async def _new(ctx: Context[CodingSettings], id: str) -> Task:
         raise UsageError("The task has no repository. Give it `repo=`, or another task as its input.")
     branch = f"agentpark/{re.sub(r'[^a-z0-9]+', '-', ctx.path.lower()).strip('-')[:40] or 'task'}-{id}"
     task = Task(id, ctx.run.key, ctx.path, "working", "", branch, "", "")
+    task.folder = str(worktrees_folder(ctx.park) / id)
     if settings.repo is None:
         task.repo = upstream[0][0].repo
     else:

@@ -16,7 +16,7 @@ def _park(size):
     from tests.coding.repos import new_repo
 
     root = Park.find().root
-    (root / "agentpark.toml").write_text(f"[coding]\nmax_tasks = {size}\n")
+    (root / "agentpark.toml").write_text(f"[coding]\nmax_tasks = {size}\nworktrees = 'worktrees'\n")
     return new_repo(root / "shop")
 
 
