@@ -30,7 +30,7 @@ def stale_nodes(store: Store, outline: Outline, results: Mapping[str, StepRecord
         elif made_in[edge.source] > made_in[edge.target]:
             used = store.steps.get(results[edge.target].run, edge.source)
             if used and used.outputs_ref != results[edge.source].outputs_ref:
-                reasons[edge.target] = f"{edge.source} has a newer result"
+                reasons[edge.target] = f"It comes from an older result of {edge.source}"
     return reasons
 
 
@@ -43,11 +43,23 @@ def _source_of(store: Store, plan: str | None) -> Notebook | None:
 def _code_by_node(notebook: Notebook) -> dict[str, int]:
     """A hash of each node's cell, and of the plain code that it reads. Comments, layout and imports do not count."""
     outline, hashes = notebook.outline, dict[Cell, int]()
+    # Every cell reads the setup cell, so what it defines counts name by name.
+    shared = {name: each for each in (notebook.setup.tree.body if notebook.setup else ()) for name in _defined(each)}
     for cell in notebook.order:
         kept = [each for each in cell.tree.body if not _is_inert(each)]
-        read = [hashes[parent] for name, parent in cell.parents.items() if name and not outline.nodes_of.get(parent)]
-        hashes[cell] = hash((*(MANGLED.sub("", ast.dump(each)) for each in kept), *filter(None, read))) if kept else 0
+        for statement in kept:  # it grows meanwhile
+            used = (shared.get(part.id) for part in ast.walk(statement) if isinstance(part, ast.Name))
+            kept += [each for each in dict.fromkeys(used) if each and each not in kept]
+        plain = [parent for parent in cell.parents.values() if not outline.nodes_of.get(parent)]
+        read = [hashes[parent] for parent in plain if parent is not notebook.setup and hashes[parent]]
+        hashes[cell] = hash((*(MANGLED.sub("", ast.dump(each)) for each in kept), *read)) if kept else 0
     return {name: hashes[node.cell] for name, node in outline.nodes.items()}
+
+
+def _defined(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return [statement.name]
+    return [part.id for part in ast.walk(statement) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
 
 
 def _is_inert(statement: ast.stmt) -> bool:

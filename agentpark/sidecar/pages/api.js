@@ -7,10 +7,10 @@ export const connection = new EventTarget(); // "lost" and "back"
 const SILENCE_MS = 40_000; // the server says something every 15 s
 const RETRY_MS = 1500;
 
-// `local` keeps a request on this PC, whichever is chosen.
-export function url(path, { query = {}, local = false } = {}) {
+// `local` keeps a request on this PC, whichever is chosen, and `on` sends it to that remote.
+export function url(path, { query = {}, local = false, on = local ? null : pc } = {}) {
   const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
-  return `${pc && !local ? `/pcs/${encodeURIComponent(pc)}` : ""}${path}${String(search) && `?${search}`}`;
+  return `${on ? `/pcs/${encodeURIComponent(on)}` : ""}${path}${String(search) && `?${search}`}`;
 }
 
 async function request(path, { body, method = body ? "POST" : "GET", signal, ...place }) {

@@ -6,7 +6,7 @@ import time
 
 from tests.bench.harness import Probe, Row
 
-PACKAGES = ("fastapi", "uvicorn")
+PACKAGES = ("fastapi", "uvicorn", "playwright")
 CHAIN = ["n0 = Trigger('x')", *(f"n{n} = Echo(n{n - 1})" for n in range(1, 10))]
 
 
@@ -99,6 +99,30 @@ def lists(count):
         return {"ms": max(_median_ms(lambda path=path: server.api.get(path).raise_for_status(), 10) for path in paths)}
 
 
+def first_page():
+    """All that a new phone fetches, with headers, until a new park's first page is drawn and its icons are in."""
+    import shutil
+
+    from playwright.sync_api import sync_playwright
+
+    from agentpark import Park
+    from agentpark.service.parks import init_park
+    from tests.pages.visitor import PHONE
+    from tests.sidecar.server import serving
+
+    init_park((park := Park.find()).root)
+    with serving(park) as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, fetched = browser.new_page(**PHONE, service_workers="block"), []
+        page.on("requestfinished", lambda request: fetched.append(request))
+        page.goto(server.login_link())
+        page.get_by_role("link", name="summarise").last.wait_for()
+        page.wait_for_timeout(500)
+        sizes = [request.sizes() for request in fetched]
+    assert len(sizes) > 10
+    return {"kb": sum(size["responseBodySize"] + size["responseHeadersSize"] for size in sizes) / 1000}
+
+
 def rows(quick):
     def probe(function, *args, **options):
         return Probe(f"{__name__}:{function}", args, **options)
@@ -112,4 +136,7 @@ def rows(quick):
         Row("Idle with 100 started graphs, all processes", "% of a core", "cpu", at_rest, limit=1),
         Row("Idle with 100 started graphs, all processes", "MB", "mb", at_rest, limit=200),
         Row("Slowest list with 100,000 runs", "ms", "ms", probe("lists", 100_000, once=True), limit=50),
+        Row(
+            "The phone's first page, with its login", "KB transferred", "kb", probe("first_page", once=True), limit=150
+        ),
     ]

@@ -2,7 +2,7 @@
 import { newGraph, startedChip } from "../graphs.js";
 import { badge, h, icon, sync } from "../kit.js";
 import { park, readGraphs } from "../park.js";
-import { isSetUp, readProviders } from "../providers.js";
+import { isSetUp, readProviders, readSection } from "../providers.js";
 import { href } from "../router.js";
 import { button, heading, linkRow, row } from "../ui.js";
 import { VIEWS } from "../views.js";
@@ -18,13 +18,15 @@ const elsewhere = () =>
   h("nav.list.narrow", { "aria-label": "More" }, VIEWS.filter((view) => view.nav && view.wide).map(({ path, title }) => linkRow(`#${path}`, title)));
 
 export default async function home(context) {
-  const graphs = await readGraphs(), rows = h("div.list");
+  const [graphs, providers, defaults] = await Promise.all([readGraphs(), readProviders(), readSection("defaults").catch(() => ({}))]); // Settings says what is wrong
+  const rows = h("div.list");
   const render = () => sync(rows, park.graphs.map((graph) => [graph.id, graphRow, graph]));
   park.addEventListener("change", render, { signal: context.signal });
   render();
   const add = button("New graph", newGraph, { icon: "plus" });
   const isUsed = graphs.some((graph) => graph.started || !["idle", "failed"].includes(graph.state));
-  if (isUsed || (graphs.length && (await readProviders()).some(isSetUp))) return h("div.page", null, heading("Graphs", {}, add), !isUsed && invitation(), rows, elsewhere());
+  const hasModel = defaults.default_provider || providers.some(isSetUp);
+  if (isUsed || (graphs.length && hasModel)) return h("div.page", null, heading("Graphs", {}, add), !(isUsed && hasModel) && invitation(), rows, elsewhere());
   const page = await (await import("./welcome.js")).default(context);
   page.append(h("section.stack.own-graphs", null, h("div.bar-row", null, h("h2.titles", null, "Your graphs"), add), rows), elsewhere());
   return page;

@@ -12,7 +12,10 @@ function remoteRow({ id, name, url }, again) {
       await remove(path`/remotes/${id}`, { local });
       await (isChosen ? location.assign("/") : again());
     });
-  return row(name, url,
+  const health = h("span");
+  // Whether it answers, and takes its token.
+  if (!isHere) api("/system", { on: id }).then(() => chip("online", "done"), (error) => h("p.cause", null, error.message)).then((said) => health.append(said));
+  return row(name, [url, " ", health],
     isChosen ? chip("chosen", "done") : h("a.button", { href: isHere ? "/" : `/?pc=${encodeURIComponent(id)}`, "aria-label": `Switch to ${name}` }, "Switch"),
     !isHere && button(`Remove ${name}`, forget, { icon: "trash", bare: true }));
 }
