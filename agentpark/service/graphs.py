@@ -61,12 +61,6 @@ def list_graphs(park: Park) -> list[Json]:
     return graphs
 
 
-def edited(park: Park, operation: str, *args: Any, **kwargs: Any) -> Json:
-    """The file after one of `editing`'s operations. This imports drop-ins, so a server calls it `apart`."""
-    file: editing.GraphFile = getattr(editing, operation)(park, *args, **kwargs)
-    return file.to_json()
-
-
 def remove_graph(park: Park, graph: str, version: str | None = None) -> str:
     """Move it to the trash and disarm it. Gives the id that restores it."""
     is_started = Store.of(park).triggers.find_started(graph)

@@ -8,6 +8,7 @@ from tests.sidecar.server import serving
 # Generated input must reach no other host and run no code: no remote, provider or graph source is ever saved.
 LEFT_OUT = {"POST /api/remotes", "POST /api/system/restart", "POST /api/settings/{id}", "GET /api/events"}
 LEFT_OUT |= {"GET /api/graphs/{graph}/events", "POST /api/login"}  # endless, and would lock the token out
+LEFT_OUT |= {"GET /api/graphs/{graph}/versions"}
 # Of any other subject, such as providers, only GETs are sent.
 CHANGES_ONLY_THE_PARK = {"graphs", "runs", "requests", "cards", "nodes", "editing", "files", "apps", "mobile", "login"}
 CHANGES_ONLY_THE_PARK |= {"webhooks", "remotes"}
