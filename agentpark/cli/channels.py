@@ -85,13 +85,16 @@ def pair(
     approver: Annotated[bool, typer.Option("--approver", help="They may also answer your approvals.")] = False,
 ) -> None:
     """Let someone start runs from a chat."""
-    from agentpark.service.channels import pair_sender, pairing_code
+    from agentpark.service.channels import channel_problems, pair_sender, pairing_code
 
     if sender is not None:
         pair_sender(Park.find(), account, sender, approver=approver)
         say(f"{sender} is paired.")
         return
-    show(pairing_code(Park.find(), account, approver=approver)["message"])
+    code = pairing_code(Park.find(), account, approver=approver)
+    show(code["message"])
+    if problem := channel_problems(Park.find()).get(code["account"]):
+        say(problem, "yellow")
     say(f"Send that to the bot within 10 minutes, while `{command_line('serve')}` runs. It works once.")
 
 

@@ -63,6 +63,11 @@ def _show(park: Park, graphs: list[dict[str, Any]]) -> None:
     for graph in graphs:
         if graph["error"]:
             show(f"{graph['graph']}: {graph['error']}")
+    if any(one["type_id"] == "channel_receiver_node" for graph in graphs for one in graph["triggers"]):
+        from agentpark.service.channels import channel_problems
+
+        for problem in channel_problems(park).values():
+            say(problem, "yellow")
     if any(graph["started"] for graph in graphs) and not is_hosted(park):
         say(f"Triggers fire while `{command_line('serve')}` runs, and it is not running.", "yellow")
 

@@ -55,6 +55,24 @@ def account_status(park: Park, account: str) -> dict[str, Any]:
     }
 
 
+def channel_problems(park: Park) -> dict[str, str]:
+    """For each account that is set up or in use, why it cannot work. No service is asked."""
+    notify, problems = read_notify_settings(park), {}
+    used = {Address.of(to).account for to in (notify.to if notify else ())}
+    if any(park.memories.glob("[!.]*")):  # a check makes no store
+        used |= wanted_accounts(Store.of(park))
+    for name in sorted(used | set(accounts.known_accounts(park))):
+        try:
+            channel = accounts.open_channel(park, name)
+            if name in used and (channel.token_variables or channel.can("log_in")):
+                _ = channel.account.token
+            if notify and f"{name}:" in notify.to:
+                accounts.owners_chat(channel)
+        except AgentParkError as error:
+            problems[name] = str(error)
+    return problems
+
+
 class _Discreet:
     """Masks a secret from the moment that it is typed."""
 
@@ -76,7 +94,7 @@ async def log_in(park: Park, account: str, talk: Talk) -> dict[str, Any]:
     channel = accounts.open_channel(park, name)
     if variable := channel.account.settings.token_env:
         raise UsageError(f"{name} takes its token from {variable}. Set that in .env, or remove `token_env`.")
-    login = await channel.log_in(_Discreet(park, name, talk))  # type: ignore[arg-type]
+    login = await channel.log_in(_Discreet(park, name, talk))
     accounts.save_login(park, name, login)
     if (user := login.get("user")) and user not in store.chats.senders(name):
         store.chats.pair(name, user, False)

@@ -18,6 +18,7 @@ from agentpark.core.park import Park
 from agentpark.nodes._registry import drop_ins
 from agentpark.providers import choose_provider, provider_files
 from agentpark.service.capabilities import server_tools
+from agentpark.service.channels import channel_problems
 from agentpark.service.companion import check_companion
 from agentpark.service.validation import problems_in
 from agentpark.store import Store
@@ -35,7 +36,7 @@ Checker = Callable[[Park], Iterator[Check]]
 
 def diagnose(park: Park) -> dict[str, Any]:
     """`ok`, and the `checks` of the installation and of all the park's files."""
-    return _report(park, _installation, _store, _default_provider, *_FILES)
+    return _report(park, _installation, _store, _default_provider, _channels, *_FILES)
 
 
 def validate(park: Park, graph: str | None = None, node: str | None = None) -> dict[str, Any]:
@@ -123,6 +124,10 @@ def _capabilities(park: Park) -> Iterator[Check]:
         if each.status == "broken":
             yield Check(f"{each.kind} {each.name}", "error", " ".join(each.diagnostics))
     yield Check("capabilities", "ok", f"{sum(each.status == 'ready' for each in found)} ready")
+
+
+def _channels(park: Park) -> Iterator[Check]:
+    yield from (Check(f"channel {name}", "error", why) for name, why in channel_problems(park).items())
 
 
 def _nodes(park: Park) -> Iterator[Check]:

@@ -122,12 +122,13 @@ class Handling:
         return "That button is unknown." if message.press else self.trouble or self._route()
 
     def _answer_named(self, approves: bool) -> str:
-        id, reply, *_ = *self.rest.split(maxsplit=1), "", ""
+        id, reply = _first_word(self.rest)
         if not self.store.outbox.was_shown(id.lower(), self.address, self.arrival.received):
             return "No such request was sent to this chat. Write /answer ID REPLY."
         request = self.store.requests.get(id.lower())
         if request.audience == OWNER and not approves:
-            return "You may not answer this."
+            pair = f"agentpark channels pair {self.address.account} {self.message.sender} --approver"
+            return f"Only an approver may answer this. The owner can make you one: {pair}"
         return self._answer(request, reply) or "Answered."
 
     def _answer(self, request: Request, reply: str) -> str:
@@ -135,7 +136,7 @@ class Handling:
             return "Please answer in words."
         comment = ""
         if request.choices and reply.strip().lower() not in request.choices:
-            reply, comment, *_ = *reply.split(maxsplit=1), ""
+            reply, comment = _first_word(reply)
         try:
             self.store.requests.answer(request.id, request.read_answer(reply, None, comment))
         except (UsageError, Conflict) as error:
@@ -176,6 +177,11 @@ class Handling:
         enqueue(self.store, plan, conversation=str(self.address))
         self.store.triggers.count_firing(trigger)
         return ""
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, rest, *_ = [*text.split(maxsplit=1), "", ""]
+    return first, rest
 
 
 def _name_of(trigger: ArmedTrigger) -> str:

@@ -46,7 +46,7 @@ class Request:
         return dict(fields)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -78,7 +78,7 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.complaints, self.faults = [], [], {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
