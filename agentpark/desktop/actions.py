@@ -42,11 +42,11 @@ class Action(BaseModel):
     y: float | None = None
     to_x: float | None = None
     to_y: float | None = None
-    text: str = Field("", max_length=20_000)
-    keys: list[str] = Field([], max_length=6)
+    text: str = Field(default="", max_length=20_000)
+    keys: list[str] = Field(default=[], max_length=6)
     direction: Direction = "down"
-    amount: int = Field(3, ge=1, le=100)
-    seconds: float = Field(1, ge=0, le=60)
+    amount: int = Field(default=3, ge=1, le=100)
+    seconds: float = Field(default=1, ge=0, le=60)
     thought: str = ""
 
     @model_validator(mode="before")

@@ -162,6 +162,9 @@ def test_what_the_vendor_would_refuse_is_never_sent(ark, wan, rodin, media):
     for node, options, complaint in REFUSED:
         with pytest.raises(AgentParkError, match=complaint):
             node(**({} if node is VideoChangePerson else {"prompt": "a cat"}) | options)
+    (media.parent / "private.png").write_bytes((media / "cat.png").read_bytes())
+    with pytest.raises(AgentParkError, match="off limits"):
+        VideoChangePerson("../private.png\nclip.mp4")
     assert not (ark.requests or wan.requests or rodin.requests)
 
 

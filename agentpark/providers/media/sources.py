@@ -125,7 +125,7 @@ class Sources:
     """Leaving it as a context removes the files that it fetched."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._fetched: tempfile.TemporaryDirectory[str] | None = None
 
     def __enter__(self) -> None:
@@ -147,7 +147,7 @@ class Sources:
             name, path = "The data URL", self._scratch("")
             path.write_bytes(base64.b64decode(location.partition(",")[2]))
         else:
-            path = self._folder / Path(location).expanduser()
+            path = self.folder / Path(location).expanduser()
             name = path.name
         return await asyncio.to_thread(_checked, path, name, limits)
 

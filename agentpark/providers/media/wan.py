@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
+from agentpark.core.confine import confine
 from agentpark.core.errors import ProviderError
 from agentpark.core.message import Message, Resource
 from agentpark.providers.media.http import upload
@@ -39,10 +40,21 @@ class Wan(Job[ChangePersonSettings]):
         settings, self.model = self.settings, self.model or DEFAULT_MODEL
         images, videos = [], []
         if not (settings.image_path and settings.video_path):
-            images, videos = media_in(map(_as_files, self.order.inputs), "image", "video")
+            images, videos = media_in(map(self._as_files, self.order.inputs), "image", "video")
         image = await self.sources.open(only(settings.image_path, images, "image", "image_path"), _IMAGE)
         video = await self.sources.open(only(settings.video_path, videos, "video", "video_path"), _VIDEO)
         self._urls = {"image_url": await self._url(image), "video_url": await self._url(video)}
+
+    def _as_files(self, message: Message) -> Message:
+        """There is no prompt, so text can only name files. Anyone may have written it, so it stays in the folder."""
+        if message.files:
+            return message
+        names = [line.strip() for line in message.text.splitlines() if line.strip()]
+        files = [Resource(name, Resource.of(name).kind, name=name[:80]) for name in names]
+        for file in files:
+            if file.is_local:
+                confine(self.order.park, self.sources.folder, Path(file.uri).expanduser())
+        return Message(*files)
 
     async def _url(self, source: Source) -> str:
         from agentpark.providers.media.links import link_to
@@ -98,11 +110,3 @@ class Wan(Job[ChangePersonSettings]):
             return False
         await self.api.call("POST", f"/tasks/{quote(task['id'], safe='')}/cancel")
         return True
-
-
-def _as_files(message: Message) -> Message:
-    """There is no prompt, so text can only name files."""
-    if message.files:
-        return message
-    names = [line.strip() for line in message.text.splitlines() if line.strip()]
-    return Message(*(Resource(name, Resource.of(name).kind, name=name[:80]) for name in names))
