@@ -6,7 +6,7 @@ import asyncio
 import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import UTC, datetime
 from hashlib import blake2b
 from pathlib import Path
@@ -110,35 +110,39 @@ def _save(park: Park, id: str, text: str, changes: Mapping[str, Any], key: str |
     except tomlkit.exceptions.TOMLKitError as error:
         raise UsageError(f"providers/{id}.toml cannot be written: {error}. Mend the file or the setting.") from None
     if key is not None and "api_key_env" not in document:
-        document["api_key_env"] = _unused_variable(park, id)
+        document["api_key_env"] = unused_variable(park, id)
     config = parsed(document.unwrap())
     if isinstance(config, str):
         raise UsageError(config)
     if "‹secret " in (text := tomlkit.dumps(document)):
         raise UsageError(f"A setting holds a masked secret. Leave it out, or edit providers/{id}.toml.")
     if key is not None:
-        _store_key(park, str(config.api_key_env), key.strip())
+        store_key(park, str(config.api_key_env), key.strip())
     write_atomically(_path(park, id), text.encode())
     return describe_provider(park, id)
 
 
-def _unused_variable(park: Park, id: str) -> str:
+def unused_variable(park: Park, id: str, reserved: Container[str] = ()) -> str:
     """A name that holds no key yet, and that no other provider would send to its own server."""
     stem = re.sub(r"^(?=\d)|[^A-Z0-9]", "_", id.upper())
     others = [*READY.values(), *provider_files(park).values()]
     taken = {config.api_key_env for config in others if isinstance(config, ProviderConfig)}
     number, name = 1, f"{stem}_API_KEY"
-    while name in taken or park.secrets.get(name):
+    while name in taken or name in reserved or park.secrets.get(name):
         number += 1
         name = f"{stem}_{number}_API_KEY"
     return name
 
 
-def _store_key(park: Park, variable: str, key: str) -> None:
+def is_key(text: str) -> bool:
+    return bool(re.fullmatch(r"[!-~]{1,4096}", text)) and not re.search(r"['\"\\]", text)
+
+
+def store_key(park: Park, variable: str, key: str) -> None:
     from dotenv import set_key
     from filelock import FileLock
 
-    if not re.fullmatch(r"[!-~]{1,4096}", key) or re.search(r"['\"\\]", key):
+    if not is_key(key):
         raise UsageError("The key is empty or holds characters that no key has. Paste it again, without quotes.")
     if os.environ.get(variable, key) not in (key, ""):
         raise UsageError(f"{variable} is set in the environment, which wins over .env. Change or unset it there.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentpark.core.message import Message
-from agentpark.store.database import Database, where
+from agentpark.store.database import Database, upsert, where
 from agentpark.store.payloads import Payloads
 
 _OF_NODE = "graph = ? AND conversation = ? AND node = ?"
@@ -69,9 +69,28 @@ class Memory:
 
         def save() -> None:
             self._database.execute("DELETE FROM memory WHERE run IN (?, ?) AND path = ?", (run, replaces, path))
-            self._database.execute_many("INSERT INTO memory VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            sql = """INSERT INTO memory (graph, conversation, node, run, path, role, message, created)
+                     VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
+            self._database.execute_many(sql, rows)
 
         self._database.write(save)
+
+    def save_imported(self, key: MemoryKey, messages: Sequence[tuple[str, str, Message, float]]) -> int:
+        """Add those (id, role, message, time) that are not there yet, and count them.
+
+        No run made them, so each exchange gets a negative number in place of one.
+        """
+        sql = f"SELECT path FROM memory WHERE {_OF_NODE} AND run < 0"
+        known = {path for (path,) in self._database.rows(sql, key)}
+        rows, exchange = [], -1
+        for id, role, message, created in messages:
+            exchange -= role == "user"
+            if id not in known:
+                rows.append((*key, exchange, id, role, self._payloads.put_message(message), created))
+        columns = "graph, conversation, node, run, path, role, message, created"
+        insert = f"INSERT INTO memory ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        self._database.write(lambda: self._database.execute_many(insert, rows))
+        return len(rows)
 
     def hold_inputs(self, key: MemoryKey, run: int, inputs: Sequence[Message | None]) -> list[Message] | None:
         """Queue the inputs that came. If every port now has one, take the oldest of each. Safe to repeat."""
@@ -83,7 +102,9 @@ class Memory:
         oldest = f"SELECT min(id) FROM held_inputs WHERE {_OF_NODE} AND taken_by IS NULL AND port = ?"
 
         def hold() -> list[tuple[str]]:
-            database.execute_many("INSERT OR IGNORE INTO held_inputs VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)", rows)
+            sql = """INSERT INTO held_inputs (graph, conversation, node, port, message, run) VALUES (?, ?, ?, ?, ?, ?)
+                     ON CONFLICT DO NOTHING"""
+            database.execute_many(sql, rows)
             heads = [database.row(oldest, (*key, port))[0] for port in range(len(inputs))]
             if all(heads) and not database.rows(taken_here, (*key, run)):
                 database.execute_many("UPDATE held_inputs SET taken_by = ? WHERE id = ?", [(run, id) for id in heads])
@@ -100,4 +121,4 @@ class Memory:
         if run is None:
             self._database.change(f"DELETE FROM pins WHERE {_OF_NODE}", key)
         else:
-            self._database.change("INSERT OR REPLACE INTO pins VALUES (?, ?, ?, ?)", (*key, run))
+            self._database.change(upsert("pins", "graph, conversation, node", "run"), (*key, run))

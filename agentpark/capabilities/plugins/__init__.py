@@ -108,11 +108,11 @@ def _with_manifest(plugin: Plugin) -> Plugin:
         version=manifest.version or plugin.version,
         description=manifest.description,
         requires=tuple(manifest.requires),
-        error=" ".join(filter(None, (_unmet(wanted, plugin.file) for wanted in manifest.requires))),
+        error=" ".join(filter(None, (unmet(wanted, plugin.file) for wanted in manifest.requires))),
     )
 
 
-def _unmet(wanted: str, file: Path) -> str:
+def unmet(wanted: str, file: Path) -> str:
     from importlib.metadata import PackageNotFoundError, version
 
     from packaging.requirements import InvalidRequirement, Requirement
