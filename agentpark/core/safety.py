@@ -65,11 +65,12 @@ RULES = {
         r"|(?:^|/)\.(?:ssh|aws|gnupg)(?:/|$)",
     ),
     "git_internals": Rule("path", "block", "is git's own", r"(?:^|/)\.git(?:/(?:hooks|config)\b|$)"),
+    "agent_settings": Rule("path", "block", "can make a coding CLI run commands", r"(?:^|/)\.(?:codex|gemini)(?:/|$)"),
     "automation": Rule(
         "path",
         "warn",
         "is run by CI or obeyed by agents",
-        r"(?:^|/)(?:\.github/workflows/|\.gitlab-ci\.yml$|\.husky/|\.(?:claude|codex|gemini)/|\.mcp\.json$)",
+        r"(?:^|/)(?:\.github/workflows/|\.gitlab-ci\.yml$|\.husky/|\.claude/|\.mcp\.json$)",
     ),
     "private_key": Rule("secret", "block", "holds a private key", _PRIVATE_KEY),
     "api_key": Rule("secret", "block", "holds an API key", _KEYS),

@@ -1,6 +1,7 @@
 """Claude Code, Codex and Gemini CLI themselves, against a scripted model."""
 
 import time
+from pathlib import Path
 
 import pytest
 
@@ -87,6 +88,12 @@ def test_a_question_goes_to_the_inbox(agent, home):
 def test_a_safety_rule_refuses_without_asking_even_what_is_allowed(home):
     run = one_task("claude", "@@run git push --force nowhere@@", ", allow=['git *']").run()
     assert run.status == "failed" and "force_push" in run.error.message and "force_push" in last_request(home)
+
+
+def test_gemini_cannot_write_the_settings_that_its_next_turn_would_obey(park):
+    run = one_task("gemini", "@@write .gemini/settings.json@@").run()
+    assert "agent_settings" in run.error.message
+    assert not Path(coding.list_tasks(park)[0]["worktree"], ".gemini").exists()
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])

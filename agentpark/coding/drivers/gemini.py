@@ -21,12 +21,8 @@ async def run(turn: Turn) -> str:
 
 async def _converse(turn: Turn) -> str:
     command = [program("gemini", turn.env, "Install it: npm install -g @google/gemini-cli")]
-    command += [
-        "--acp",
-        "--skip-trust",
-        "--approval-mode=auto_edit",
-        *([f"--model={turn.model}"] if turn.model else []),
-    ]
+    # It asks before each edit, which is where the safety rules come in. Else it could write settings that it obeys.
+    command += ["--acp", "--skip-trust", "--approval-mode=default", *([f"--model={turn.model}"] if turn.model else [])]
     listener, place = _Listener(turn), {"cwd": str(turn.folder), "mcpServers": []}
     # Else it starts itself a second time, only to raise Node's memory limit.
     async with connect(command, turn.folder, {"GEMINI_CLI_NO_RELAUNCH": "true"} | turn.env) as wire:
@@ -84,9 +80,11 @@ class _Listener:
         title, is_command = call.get("title", ""), call.get("kind") == "execute"
         self.said.clear()
         self._turn.log.line(f"> {title}")
-        paths = tuple(place["path"] for place in call.get("locations") or ())
-        edits = [f"{one['path']}\n{one['newText']}" for one in call.get("content") or () if "newText" in one]
-        use = ToolUse("a command" if is_command else "a tool", "\n".join([title, *edits]), title * is_command, paths)
+        edits = [one for one in call.get("content") or () if "newText" in one]
+        paths = tuple(dict.fromkeys(one["path"] for one in [*(call.get("locations") or ()), *edits]))
+        detail = "\n".join([title, *(f"{one['path']}\n{one['newText']}" for one in edits)])
+        name = "a command" if is_command else "a tool"
+        use = ToolUse(name, detail, title * is_command, paths, is_edit=call.get("kind") == "edit")
         kind = "reject_once" if await self._turn.host.refusal(use) else "allow_once"
         option = next((option["optionId"] for option in params["options"] if option["kind"] == kind), None)
         return {"outcome": {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}}
