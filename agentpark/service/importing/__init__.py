@@ -1,0 +1,1 @@
+"""Turns a workspace of the original AgentPark into a park."""
