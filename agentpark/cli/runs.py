@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -19,6 +20,7 @@ from agentpark.engine.run import Run
 from agentpark.service import runs as service
 
 commands = typer.Typer()
+_DAY = ["%Y-%m-%d"]
 
 
 @commands.command()
@@ -52,6 +54,9 @@ def run(
 def runs(
     run: Annotated[str | None, typer.Argument(metavar="RUN", help="Show this run's nodes.")] = None,
     graph: Annotated[str | None, typer.Option(help="List only this graph's runs.")] = None,
+    status: Annotated[str | None, typer.Option(help="List only runs in this state, such as failed.")] = None,
+    since: Annotated[datetime | None, typer.Option(formats=_DAY, help="From this day on.")] = None,
+    until: Annotated[datetime | None, typer.Option(formats=_DAY, help="Up to the end of this day.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many to list.")] = 20,
     as_json: Json = False,
 ) -> None:
@@ -59,13 +64,22 @@ def runs(
     if run is not None:
         _show_run(service.get_run(Park.find(), run), as_json)
         return
-    found = service.list_runs(Park.find(), graph=graph, limit=limit)
+    found = service.list_runs(
+        Park.find(), graph=graph, status=status, since=_midnight(since), until=_midnight(until, 1), limit=limit
+    )
     if as_json:
         show_json([each.to_json() for each in found])
     elif found:
         show_table([("RUN", "GRAPH", "STATUS", "STARTED", "USAGE"), *map(_row, found)])
     else:
-        say("There are no runs yet.")
+        say("No run fits that." if status or since or until else "There are no runs yet.")
+
+
+def _midnight(day: datetime | None, later: int = 0) -> float | None:
+    try:
+        return (day + timedelta(later)).timestamp() if day else None
+    except (OverflowError, ValueError, OSError):
+        raise UsageError(f"{day:%Y-%m-%d} is too far off. Give a nearer day.") from None
 
 
 def _row(run: Run) -> tuple[str, ...]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, cast, get_args
 
-from agentpark.core.errors import NotFound, UsageError
+from agentpark.core.contract import RunState
+from agentpark.core.errors import NotFound, UsageError, not_found
 from agentpark.core.park import Park
 from agentpark.engine.run import Run
 from agentpark.store import Store
@@ -16,12 +17,30 @@ if TYPE_CHECKING:
     from agentpark.notebook.graph import GraphRun
 
 
-def list_runs(park: Park, *, graph: str | None = None, limit: int = 20) -> list[Run]:
+def list_runs(
+    park: Park,
+    *,
+    graph: str | None = None,
+    status: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    limit: int = 20,
+) -> list[Run]:
     """Newest first, without the editor's runs of single nodes. `graph` is a name or a notebook's path."""
     store = Store.of(park)
     if graph is not None and not store.runs.newest(graph=graph, limit=1):
         graph = park.graph_id(park.graph_path(graph))
-    return [Run.of(store, record) for record in store.runs.newest(graph=graph, edits=False, limit=limit)]
+    if status is not None and status not in get_args(RunState):
+        raise not_found("state", status, get_args(RunState))
+    found = store.history.runs(graph=graph, status=status, since=since, until=until, limit=limit)
+    return [Run.of(store, record) for record in found]
+
+
+def summary_of(store: Store, record: RunRecord) -> dict[str, Any]:
+    """A run without its nodes, however many it has."""
+    names = ("id", "status", "graph", "conversation", "kind", "created", "ended")
+    usage, error = store.history.spend(record.key).to_json(), record.error and record.error.message
+    return {name: getattr(record, name) for name in names} | {"usage": usage, "error": error}
 
 
 def get_run(park: Park, id: str) -> Run:
@@ -45,8 +64,13 @@ def is_paused(park: Park, id: str) -> bool:
 
 def continue_run(park: Park, id: str) -> Run:
     """End a pause. A notebook's run that has no owner goes on in this process."""
+    return answer_request(park, pause_of(park, id), "continue")
+
+
+def pause_of(park: Park, id: str) -> str:
+    """The id of the request that ends this run's pause."""
     if pause := Store.of(park).requests.pauses().get(get_run(park, id).key):
-        return answer_request(park, pause, "continue")
+        return pause
     raise UsageError(f"Run {id} is not paused. `agentpark runs {id}` shows what it is doing.")
 
 

@@ -8,6 +8,7 @@ from agentpark.sidecar.routes import (
     editing,
     files,
     graphs,
+    inspector,
     login,
     marimo,
     mcp,
@@ -27,6 +28,7 @@ from agentpark.sidecar.routes import (
 
 ROUTERS = (
     graphs.router,
+    inspector.router,  # before `runs`, whose ids may hold slashes
     runs.router,
     requests.router,
     cards.router,

@@ -5,17 +5,19 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query
 from pydantic import BaseModel, Field
 
+from agentpark.core.contract import RunState
 from agentpark.engine.feed import EventFeed
 from agentpark.engine.run import Run
-from agentpark.service.runs import get_run, stop_run
+from agentpark.service.runs import get_run, pause_of, pause_run, stop_run, summary_of
 from agentpark.service.spending import spending
-from agentpark.service.submit import queue_resume
+from agentpark.service.submit import queue_answer, queue_resume
 from agentpark.sidecar.routes.bodies import LONGEST_WAIT, Json
 from agentpark.sidecar.sse import KEEP_ALIVE, KEEP_ALIVE_SECONDS, EventStream, encode
 from agentpark.sidecar.state import Here, Sidecar, ThePark
 
 router = APIRouter(prefix="/api", tags=["runs"])
 LARGEST_NUMBER = 2**53
+Moment = Annotated[float | None, Query(allow_inf_nan=False, description="Of the run's start, in seconds since 1970.")]
 
 
 class Resume(BaseModel):
@@ -30,14 +32,20 @@ def runs(
     here: Here,
     graph: str | None = None,
     conversation: str | None = None,
+    status: RunState | None = None,
+    since: Moment = None,
+    until: Moment = None,
+    brief: Annotated[bool, Query(description="Leave out the nodes and requests.")] = False,
     before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 20,
 ) -> Json:
     """`{runs}`, newest first."""
     store = here.store
     key = store.runs.get(before).key if before else None
-    records = store.runs.newest(graph=graph, conversation=conversation, before=key, edits=False, limit=limit)
-    return {"runs": [Run.of(store, record).to_json() for record in records]}
+    records = store.history.runs(
+        graph=graph, conversation=conversation, status=status, since=since, until=until, before=key, limit=limit
+    )
+    return {"runs": [summary_of(store, record) if brief else Run.of(store, record).to_json() for record in records]}
 
 
 @router.get("/runs/{id:path}/events", response_class=EventStream)
@@ -79,6 +87,17 @@ async def run(here: Here, id: str, wait: Annotated[float, Query(ge=0, le=LONGEST
 @router.post("/runs/{id:path}/stop")
 def stop(park: ThePark, id: str) -> Json:
     return stop_run(park, id).to_json()
+
+
+@router.post("/runs/{id:path}/pause")
+def pause(park: ThePark, id: str) -> Json:
+    """Running steps finish, and no new one starts until `continue`."""
+    return pause_run(park, id).to_json()
+
+
+@router.post("/runs/{id:path}/continue")
+def end_pause(park: ThePark, id: str) -> Json:
+    return queue_answer(park, pause_of(park, id), "continue").to_json()
 
 
 @router.post("/runs/{id:path}/resume")
