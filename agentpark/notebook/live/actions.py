@@ -184,7 +184,11 @@ class Actions:
             own.execution = run._execution or own.execution
 
     def _pick(self, id: object) -> None:
-        self._session.judge.picked = next((run.key for run in self._follower.listed if run.id == id), None)
+        run, follower = self._session.store.runs.find(id) if isinstance(id, str) else None, self._follower
+        may_see = (
+            run and run.graph == follower.graph and (not self._is_app or run.conversation == follower.conversation)
+        )
+        self._session.judge.picked = run.key if run and may_see else None
 
     def _handle(self, record: RunRecord) -> GraphRun:
         run = GraphRun.of(self._session.store, record)

@@ -20,9 +20,9 @@ _SWAGGER = Path(fastapi_offline.__file__).with_name("static")
 # Windows takes these from its registry, where they are often wrong.
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".webmanifest": "application/manifest+json"}
 _KIT = (
-    "ICONS, badge, buttons, composer, cost, count, data, duration, fold, following, group, h, icon, keep, link, mark, "
-    "message, moment, notice, number, paged, plain, prose, refusal, requestEntries, spending, stepsFold, svg, sync, "
-    "time, updating"
+    "ICONS, badge, buttons, composer, cost, count, data, diff, duration, fold, following, group, h, icon, keep, link, "
+    "mark, message, moment, notice, number, paged, plain, prose, refusal, requestEntries, spending, stepsFold, svg, "
+    "sync, time, updating"
 )
 
 
