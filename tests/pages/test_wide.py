@@ -95,8 +95,15 @@ def test_files_open_at_the_working_path_and_memory_is_searched(wide, server):
     expect(wide.main.locator(".excerpt")).to_have_count(2)
     expect(wide.field("Message")).to_have_value("a draft")
 
+    for number in range(26):
+        server.post("/api/graphs/office/runs", {"node": "clerk", "input": f"note {number}", "conversation": "guest"})
+    server.run("office", node="clerk", input="the last", conversation="guest")
     wide.open("/memory")
-    wide.sees("office / clerk")
+    wide.main.get_by_role("link", name="54 messages · guest").click()
+    wide.press("Show earlier messages")
+    expect(wide.main.locator(".excerpt")).to_have_count(54)
+    wide.follow("Back to memory")
+    wide.sees("What each agent remembers")
     wide.fill(Search_memory="zebra reply")
     expect(wide.main.locator(".excerpt")).to_have_text("This is my reply to: zebra crossings")
     wide.press("Delete message", "Delete")

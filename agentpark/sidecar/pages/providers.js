@@ -48,7 +48,8 @@ export function about({ type, model, error }) {
 function showTest(id, { ok, checks, usage }) {
   const states = { passed: "done", failed: "failed", unknown: "unknown", skipped: "skipped" };
   const rows = Object.entries(checks).map(([name, { status, detail }]) => row(name, detail, mark(states[status])));
-  const title = ok === false ? `${id} does not work` : ok ? `${id} works` : `${id} was not called`;
+  const but = Object.values(checks).some(({ status }) => status === "failed") ? ", but not for everything" : "";
+  const title = ok === false ? `${id} does not work` : ok ? `${id} works${but}` : `${id} was not called`;
   return dialog(title, () => h("div.stack", null, list(rows), cost(usage) && h("p.hint", null, `This test: ${cost(usage)}`)));
 }
 

@@ -66,6 +66,19 @@ def search(
     return {"messages": memory.search_memory(park, q, graph=graph, node=node, limit=50)}
 
 
+@router.get("/memory/messages")
+def messages(
+    park: ThePark,
+    graph: str,
+    node: str,
+    conversation: Conversation = OWNER,
+    before: Annotated[int | None, Query(ge=0, le=2**53, description="The first id of the page after.")] = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+) -> Json:
+    """`{messages}` as a search gives them: the last ones, oldest first. The graph may have been deleted."""
+    return {"messages": memory.read_memory(park, graph, node, conversation=conversation, limit=limit, before=before)}
+
+
 @router.delete("/memory/messages/{id}")
 def delete_message(park: ThePark, id: Annotated[int, Path(ge=0, le=2**53)]) -> Json:
     """`{ok, deleted}`: the ids that went. A tool call and its result go together."""

@@ -10,6 +10,10 @@ import { button, chip, empty, linkRow, row } from "../ui.js";
 
 const PHONE = matchMedia("(max-width: 760px)");
 const PAGE = 60;
+const ASKED_HERE = 2;
+
+const inboxLink = (more) => h("div.list", null, linkRow("#/inbox", `${more} more in the inbox`));
+const mendLink = () => h("div.actions", null, h("a.button", { href: "#/files?path=workspaces" }, icon("folder"), "Show the graphs' files"));
 
 function triggers(live) {
   const { id: graph, signal } = live, element = h("section.stack", { "aria-label": "Triggers" });
@@ -73,8 +77,16 @@ export default async function graphView({ params: { graph }, signal }) {
   }
 
   function render() {
-    bar.view = live.bar && { ...live.bar, graph: live.bar.picked ? "Past run" : "Latest run" };
-    sync(top, [live.error && ["error", refusal, live.error], live.bar && ["bar", keep, bar]]);
+    const waiting = live.bar?.requests ?? [];
+    const requests = waiting.filter(({ kind }, index) => index < ASKED_HERE || kind === "pause");
+    bar.view = live.bar && { ...live.bar, requests, graph: live.bar.picked ? "Past run" : "Latest run" };
+    sync(top, [
+      live.error && ["error", refusal, live.error],
+      live.error && ["mend", mendLink, null],
+      live.bar && ["bar", keep, bar],
+      waiting.length > requests.length && ["more", inboxLink, waiting.length - requests.length],
+    ]);
+    listed.hidden = !live.bar;
     nodes.className = !live.names.length ? "" : PHONE.matches ? "list" : "stack";
     sync(nodes, [
       ...live.names.slice(0, shown).map(entry),
@@ -86,6 +98,6 @@ export default async function graphView({ params: { graph }, signal }) {
   live.addEventListener("change", render);
   PHONE.addEventListener("change", render, { signal });
   const add = button("Add node", async () => addNode(await GraphFile.read(graph)), { icon: "plus" });
-  return h("div.page", null, graphHeading(graph), top, await armed,
-    h("section.stack", { "aria-label": "Nodes" }, h("div.bar-row", null, h("h2.titles", null, "Nodes"), add), nodes));
+  const listed = h("section.stack", { "aria-label": "Nodes", hidden: true }, h("div.bar-row", null, h("h2.titles", null, "Nodes"), add), nodes);
+  return h("div.page", null, graphHeading(graph), top, await armed, listed);
 }

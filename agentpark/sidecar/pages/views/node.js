@@ -15,6 +15,7 @@ const PANES = {
 
 export default async function nodeView({ params: { graph, node: name, pane = "chat" }, signal }) {
   const file = await GraphFile.read(graph), node = file.node(name);
+  const panes = Object.entries(PANES).filter(([id]) => id !== "memory" || node.type_id === "agent_node");
   const live = new LiveGraph(graph, signal), made = {};
   const body = h("div.body"), narrowTabs = h("div.pane-tabs"), side = h("aside.pane", { "aria-label": "Details" }, h("nav.tabs"), body);
   const split = h("div.split", null, await chat(live, file, name, signal), side);
@@ -24,8 +25,8 @@ export default async function nodeView({ params: { graph, node: name, pane = "ch
     const shown = next in PANES ? next : "settings";
     const links = (all, current) => all.map(([id, { label }]) => ({ href: href`/graphs/${graph}/nodes/${name}/${id}`, label, current: id === current }));
     split.dataset.pane = next;
-    narrowTabs.replaceChildren(tabs("Parts of this node", links([["chat", { label: "Chat" }], ...Object.entries(PANES)], next)));
-    side.firstChild.replaceWith(tabs("Details of this node", links(Object.entries(PANES), shown)));
+    narrowTabs.replaceChildren(tabs("Parts of this node", links([["chat", { label: "Chat" }], ...panes], next)));
+    side.firstChild.replaceWith(tabs("Details of this node", links(panes, shown)));
     if (PANES[shown].isKept === false) delete made[shown];
     const content = await (made[shown] ??= PANES[shown].make(file, name, signal).catch((error) => (delete made[shown], refusal(error.message))));
     if (split.dataset.pane === next) body.replaceChildren(content);
