@@ -1,4 +1,4 @@
-"""The SDK's server over a park's tools, and its stdio transport."""
+"""The SDK's server over a park's tools."""
 
 from __future__ import annotations
 
@@ -10,12 +10,10 @@ from typing import Any
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
-from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from agentpark.core.errors import AgentParkError
 from agentpark.core.jsonio import dumps
-from agentpark.core.park import Park
 from agentpark.mcp_server.replies import Awaited, Json, run_json
 from agentpark.mcp_server.toolset import Toolset
 from agentpark.service.host import Host
@@ -25,59 +23,56 @@ _INSTRUCTIONS = (
     "run_graph. A run that is `waiting` lists its requests. Answer questions yourself if you can; tell your user about "
     "approvals, which are theirs unless they have switched answering them on."
 )
+_ONLOOKERS = ("get_run", "stop_run")  # a run's failure is not theirs
 
 
-def new_server(host: Host) -> Server[Any]:
+class ParkServer:
     """Runs go to the host's workers, so no graph's code runs in this process."""
-    park, toolset, listeners = host.park, Toolset(host.park), InMemorySubscriptionBus()
-    graphs = park.graph_ids()
 
-    async def list_tools(ctx: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=await asyncio.to_thread(toolset.listed))
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._toolset = Toolset(host.park)
+        self._graphs = host.park.graph_ids()
+        self._changes = InMemorySubscriptionBus()
+        self.listeners = ListenHandler(self._changes)
+        self.sdk: Server[Any] = Server(
+            "agentpark",
+            version=version("agentpark"),
+            instructions=_INSTRUCTIONS,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_subscriptions_listen=self.listeners,
+        )
 
-    async def call_tool(ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
-        nonlocal graphs
-        result = await perform(params)
-        if (now := await asyncio.to_thread(park.graph_ids)) != graphs:
-            graphs = now
-            await listeners.publish(ToolsListChanged())
-            await ctx.session.send_tool_list_changed()  # for the protocol's versions that have no listeners
-        return result
+    async def serve(self, streams: tuple[Any, Any]) -> None:
+        """One client, until it leaves."""
+        await self.sdk.run(*streams, self.sdk.create_initialization_options(NotificationOptions(tools_changed=True)))
 
-    async def perform(params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _list_tools(self, ctx: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=await asyncio.to_thread(self._toolset.listed))
+
+    async def _call_tool(
+        self, ctx: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         try:
-            reply = await asyncio.to_thread(lambda: toolset.named(params.name).perform(params.arguments or {}))
-            if not isinstance(reply, Awaited):
-                return _result(park, reply)
-            run = await asyncio.to_thread(run_json, await host.at_rest(*reply))
-            # For the tools that only look at a run or stop it, its failure is not theirs.
-            return _result(park, run, is_error=run["status"] == "failed" and params.name not in ("get_run", "stop_run"))
+            reply, is_error = await self._perform(call.name, call.arguments or {})
         except (AgentParkError, OSError, UnicodeError) as error:
-            return _result(park, {"error": str(error)}, is_error=True)
+            reply, is_error = {"error": str(error)}, True
+        if (graphs := self._host.park.graph_ids()) != self._graphs:
+            self._graphs = graphs
+            await self._changes.publish(ToolsListChanged())
+            await ctx.session.send_tool_list_changed()  # for the protocol's versions that have no listeners
+        return types.CallToolResult(content=[types.TextContent(text=self._masked(reply))], is_error=is_error)
 
-    return Server(
-        "agentpark",
-        version=version("agentpark"),
-        instructions=_INSTRUCTIONS,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
-        on_subscriptions_listen=ListenHandler(listeners),
-    )
+    async def _perform(self, tool: str, arguments: Json) -> tuple[Json, bool]:
+        reply = await asyncio.to_thread(lambda: self._toolset.named(tool).perform(arguments))
+        if not isinstance(reply, Awaited):
+            return reply, False
+        run = await asyncio.to_thread(run_json, await self._host.at_rest(reply.run, reply.seconds))
+        return run, run["status"] == "failed" and tool not in _ONLOOKERS
 
-
-def _result(park: Park, reply: Json, *, is_error: bool = False) -> types.CallToolResult:
-    """Every reply passes here, so that no tool can forget to mask."""
-    park.secrets.refresh()
-    masked = json.loads(park.secrets.mask_json(dumps(reply)))
-    text = types.TextContent(text=dumps(masked).encode(errors="replace").decode())
-    return types.CallToolResult(content=[text], is_error=is_error)
-
-
-async def serve_connection(server: Server[Any], streams: tuple[Any, Any]) -> None:
-    await server.run(*streams, server.create_initialization_options(NotificationOptions(tools_changed=True)))
-
-
-async def serve_stdio(park: Park) -> None:
-    """Until stdin closes. If no sidecar runs, this process keeps the park's queue and triggers going meanwhile."""
-    async with stdio_server() as streams, Host(park) as host:
-        await serve_connection(new_server(host), streams)
+    def _masked(self, reply: Json) -> str:
+        """Every reply passes here, so that no tool can forget to mask."""
+        secrets = self._host.park.secrets
+        secrets.refresh()
+        return dumps(json.loads(secrets.mask_json(dumps(reply)))).encode(errors="replace").decode()

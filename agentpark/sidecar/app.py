@@ -44,8 +44,6 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
             yield
         finally:
             reaping.cancel()
-            if sidecar.mcp:
-                sidecar.mcp[1].cancel()
             sidecar.children.close()
 
 

@@ -56,6 +56,8 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.sidecar.pulse.close()  # which ends every stream
+        if self.sidecar.mcp:
+            self.sidecar.mcp.end_streams()
         await super().shutdown(sockets)
 
     def _restart(self) -> None:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import re
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, Query
 from starlette.requests import HTTPConnection
-from starlette.types import ASGIApp
 
 from agentpark.core.park import Park
 from agentpark.service.host import Host
@@ -21,6 +19,9 @@ from agentpark.sidecar.proxy import new_client
 from agentpark.sidecar.pulse import Pulse
 from agentpark.sidecar.sse import Topics
 from agentpark.store import Store
+
+if TYPE_CHECKING:
+    from agentpark.mcp_server.http import McpOverHttp
 
 PREFIX_HEADER = "x-forwarded-prefix"
 
@@ -38,7 +39,7 @@ class Sidecar:
         self.children = Children(park)
         self.client = new_client()
         self.visits = RateLimit()
-        self.mcp: tuple[ASGIApp, asyncio.Task[None]] | None = None  # from its first client on
+        self.mcp: McpOverHttp | None = None  # from its first client on
         self.channel_logins: dict[str, ChannelLogin] = {}
 
 

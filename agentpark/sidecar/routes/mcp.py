@@ -30,6 +30,5 @@ async def mcp(here: Here) -> Response:
     if here.mcp is None:
         transports = await asyncio.to_thread(import_module, "agentpark.mcp_server.http")
         if here.mcp is None:  # another client may have come meanwhile
-            app = transports.McpOverHttp(here.host)
-            here.mcp = app, asyncio.create_task(app.run())
-    return _HandedOver(here.mcp[0])
+            here.mcp = transports.McpOverHttp(here.host)
+    return _HandedOver(here.mcp)
