@@ -17,6 +17,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
 _PASSED_UP = ("accept", "content-", "range", "if-", "last-event-id", "marimo-", "user-agent", "x-runtime-url")
+_PASSED_UP += ("idempotency-key",)  # marimo saves nothing without it
 _PASSED_DOWN = {"accept-ranges", "cache-control", "content-disposition", "content-encoding", "content-length"}
 _PASSED_DOWN |= {"content-range", "content-type", "etag", "last-modified", "retry-after", "vary", "x-accel-buffering"}
 
