@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import venv
 from pathlib import Path
 
@@ -57,7 +58,7 @@ def checkout(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_an_install_makes_a_working_park(source, checkout, tmp_path, monkeypatch):
     monkeypatch.delenv("AGENTPARK_HOME")
     monkeypatch.chdir(tmp_path)
@@ -66,9 +67,17 @@ def test_an_install_makes_a_working_park(source, checkout, tmp_path, monkeypatch
     # The libraries are borrowed, but not the .pth files that would lead back to the checkout.
     Path(paths["purelib"], "libraries.pth").write_text(sysconfig.get_path("purelib"))
     python, requirement = Path(paths["scripts"], "python"), f"git+{checkout.as_uri()}"
-    if source == "wheel":
-        output(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", checkout)
-        (requirement,) = Path("dist").glob("*.whl")
+    if source != "git":
+        for private in ("notes.txt", "skills/.env", "backups/backup.zip", "recordings/run.yaml"):
+            (checkout / private).parent.mkdir(exist_ok=True)
+            (checkout / private).touch()
+        output(sys.executable, "-m", "build", "--no-isolation", f"--{source}", "--outdir", "dist", checkout)
+        (requirement,) = Path("dist").iterdir()
+    if source == "sdist":
+        with tarfile.open(requirement) as archive:
+            assert not {"notes.txt", ".env", "backup.zip", "run.yaml"} & {
+                Path(name).name for name in archive.getnames()
+            }
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", "--disable-pip-version-check"]
     output(python, "-m", "pip", "install", *offline, requirement)
     expected = [path.relative_to(checkout) for folder in ASSETS for path in (checkout / folder).glob("[!._]*")]
@@ -76,6 +85,8 @@ def test_an_install_makes_a_working_park(source, checkout, tmp_path, monkeypatch
 
     command = python.with_name("agentpark")
     assert str(environment) in output(python, "-c", "import agentpark; print(agentpark.__file__)")
+    if source == "wheel":
+        output(sys.executable, ROOT / "packaging" / "check.py", command)
     output(command, "init", "new")
     assert expected and [path for path in expected if not Path("new", path).exists()] == []
     Path("new/workspaces/flow.py").write_text(notebook_source("topic = Trigger('')", "said = Append(topic, text='!')"))

@@ -13,7 +13,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Literal
 
-from agentpark.core.errors import Conflict, NotFound, UsageError
+from agentpark.core.errors import NotFound, UsageError
 from agentpark.core.files import write_atomically
 from agentpark.core.park import Park
 
@@ -46,7 +46,7 @@ def entry_for(park: Park, options: Sequence[str] = (), system: System = HERE) ->
 
 def write_entry(entry: Entry, *, replace: bool = False) -> None:
     if not replace and entry.file.exists() and entry.file.read_bytes() != entry.content:
-        raise Conflict(f"{entry.file} exists, and says something else. Add --replace to write over it.")
+        raise UsageError(f"{entry.file} exists, and says something else. Add --replace to write over it.")
     write_atomically(entry.file, entry.content)
 
 

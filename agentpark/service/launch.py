@@ -49,7 +49,7 @@ def app_command(
 
 def _marimo(park: Park, words: list[str], port: int | None, browser: bool, extra: Sequence[str]) -> Launch:
     options = [*(["--port", str(port)] if port is not None else []), *([] if browser else ["--headless"])]
-    env = {**os.environ, "AGENTPARK_HOME": str(park.root), "MARIMO_SKIP_UPDATE_CHECK": "1"}
+    env = {**os.environ, "AGENTPARK_HOME": str(park.root), "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1"}
     # -P keeps the park's own files from hiding libraries.
     return Launch([sys.executable, "-P", "-m", "marimo", *words, *options, *extra], park.root, env)
 

@@ -12,7 +12,7 @@ from agentpark.core.park import FOLDERS
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's asset folders inside the package.
 ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent
-_GITIGNORE = b".env\n/memories/\n/out/\n__marimo__/\n__pycache__/\n"
+_GITIGNORE = b".env\n/memories/\n/out/\n/backups/\n__marimo__/\n__pycache__/\n"
 
 
 def init_park(root: Path) -> list[Path]:

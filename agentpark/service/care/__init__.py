@@ -11,6 +11,10 @@ from agentpark.core.errors import Conflict
 from agentpark.core.park import Park
 
 
+def is_clustered(park: Park) -> bool:
+    return (park.root / "cluster.toml").exists()
+
+
 @contextmanager
 def alone(park: Park) -> Iterator[None]:
     """A prune must not take the files of a backup that is under way."""

@@ -16,7 +16,7 @@ from agentpark.core.errors import UsageError
 from agentpark.core.files import draft_of
 from agentpark.core.jsonio import dumps
 from agentpark.core.park import FOLDERS, Park
-from agentpark.service.care import alone
+from agentpark.service.care import alone, is_clustered
 from agentpark.store import snapshots
 
 MANIFEST, FORMAT = "agentpark-backup.json", 1
@@ -51,9 +51,9 @@ def back_up(park: Park, file: Path | None = None, *, with_secrets: bool = False)
 
 
 def require_sqlite(park: Park) -> None:
-    if park.cluster_file.exists():
+    if is_clustered(park):
         raise UsageError(
-            f"This park's store is on PostgreSQL ({park.cluster_file.name}). Back it up with pg_dump and a copy of "
+            "This park's store is on PostgreSQL (cluster.toml). Back it up with pg_dump and a copy of "
             "the park's folder, and restore it with pg_restore."
         )
 

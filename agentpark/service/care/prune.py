@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agentpark.core.errors import UsageError
 from agentpark.core.park import Park
-from agentpark.service.care import alone
+from agentpark.service.care import alone, is_clustered
 from agentpark.service.host import is_hosted
 from agentpark.service.triggers import graph_id
 from agentpark.store import Store
@@ -63,7 +63,7 @@ def prune(park: Park, *, days: float, keep: int, graph: str | None = None, dry_r
 
 def _is_in_use(store: Store) -> bool:
     park = store.park
-    return park.cluster_file.exists() or is_hosted(park) or any(run.owner for run in store.runs.unfinished())
+    return is_clustered(park) or is_hosted(park) or any(run.owner for run in store.runs.unfinished())
 
 
 class _Files:

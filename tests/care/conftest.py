@@ -1,0 +1,3 @@
+from tests.replay.conftest import command, scripted
+
+__all__ = ["command", "scripted"]
