@@ -11,7 +11,8 @@ from agentpark.core.failure import PACKAGE
 from agentpark.core.park import FOLDERS, Park
 
 # What the park runs or obeys.
-_CAPABILITIES = (*(name for name in FOLDERS if name != "memories"), "plugins", "agentpark.toml", "mcp.json")
+_SETTINGS = ("agentpark.toml", "cluster.toml", "mcp.json")
+_CAPABILITIES = (*(name for name in FOLDERS if name != "memories"), "plugins", *_SETTINGS)
 
 
 class OffLimits(UsageError):

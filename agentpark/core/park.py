@@ -27,7 +27,6 @@ class Park:
         self.skills = root / "skills"
         self.providers = root / "providers"
         self.memories = root / "memories"
-        self.cluster_file = root / "cluster.toml"  # with it, the store is on PostgreSQL
         self.secrets = Secrets(root / ".env")
 
     @staticmethod

@@ -6,7 +6,7 @@ import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from typing import Protocol
 
@@ -33,10 +33,12 @@ class Dispatcher(Protocol):
 class LocalDispatcher:
     """Belongs to the host's loop. `changed` is told of a run that may have come to rest."""
 
+    module = "agentpark.service.worker"
+
     def __init__(self, store: Store, changed: Callable[[int | None], None]) -> None:
         self._store = store
         self._changed = changed
-        self._limits = Limits.of(store.park)
+        self._limits = self._read_limits()
         # By graph. A run that was in a crash has one to itself, by its key, so that blame falls where it belongs.
         self.workers: dict[str | int, WorkerProcess] = {}
         self._spare: WorkerProcess | None = None
@@ -49,7 +51,7 @@ class LocalDispatcher:
         self._yielding: WorkerProcess | None = None  # takes no more runs, to make room for another graph
 
     def dispatch(self) -> None:
-        graphs = sorted(self._store.queue.graphs(), key=lambda graph: self._served.get(graph, 0))
+        graphs = sorted(self._graphs(), key=lambda graph: self._served.get(graph, 0))
         free = self._limits.max_runs - sum(map(len, map(_lanes, self._living)))
         turns = deque((graph, deque(self._ready(graph))) for graph in graphs if free > 0)
         self._yielding = None
@@ -62,6 +64,15 @@ class LocalDispatcher:
                 free -= 1
                 turns.append((graph, ready))
 
+    def _graphs(self) -> list[str]:
+        return self._store.queue.graphs()
+
+    def _heads(self, graph: str, limit: int) -> list[Queued]:
+        return self._store.queue.heads(graph, limit)
+
+    def _read_limits(self) -> Limits:
+        return Limits.of(self._store.park)
+
     def _ready(self, graph: str) -> list[Queued]:
         mine = [worker for worker in self._living if worker.graph == graph]
         if any(worker.dismissed and worker.runs for worker in mine) or any(w.graph == graph for w in self._dead):
@@ -69,7 +80,7 @@ class LocalDispatcher:
         lanes = [lane for worker in mine for lane in _lanes(worker)]
         if (room := self._limits.max_runs_per_graph - len(lanes)) <= 0:
             return []
-        heads = self._store.queue.heads(graph, room + sum(len(worker.runs) for worker in mine))
+        heads = self._heads(graph, room + sum(len(worker.runs) for worker in mine))
         return [run for run in heads if run.lane not in lanes and not any(run.key in w.runs for w in mine)][:room]
 
     def _worker_for(self, graph: str, run: Queued) -> WorkerProcess | None:
@@ -91,7 +102,7 @@ class LocalDispatcher:
         return bool(idle)
 
     def _spawn(self) -> WorkerProcess:
-        worker = WorkerProcess(self._store, self._on_report)
+        worker = WorkerProcess(self._store, self.module, self._on_report)
         self._living.add(worker)
         worker.ended.add_done_callback(partial(self._on_end, worker))
         return worker
@@ -125,7 +136,7 @@ class LocalDispatcher:
             self._changed(None)
 
     async def sweep(self) -> None:
-        self._kill_stuck()
+        await self._kill_stuck()
         for worker in list(self.workers.values()):
             if not worker.runs and time.monotonic() - worker.rested >= self._limits.idle_seconds:
                 self._retire(worker)
@@ -133,7 +144,7 @@ class LocalDispatcher:
         await asyncio.to_thread(self._recover, dead)
         self._dead = [worker for worker in self._dead if worker not in dead]
         self._spare = self._spare or self._spawn()
-        self._limits = Limits.of(self._store.park)
+        self._limits = self._read_limits()
 
     def _recover(self, dead: list[WorkerProcess]) -> None:
         for worker in dead:
@@ -141,14 +152,18 @@ class LocalDispatcher:
                 note_crash(self._store, key, worker.ended.result())
         # A worker that has only just died is dealt with next time, when its crash can be counted.
         watched = {key for worker in (*self._living, *self._dead) if worker not in dead for key in list(worker.runs)}
-        adopt_abandoned(self._store, self._unfit | watched)
+        self._adopt(self._unfit | watched)
 
-    def _kill_stuck(self) -> None:
+    def _adopt(self, watched: Container[int]) -> None:
+        adopt_abandoned(self._store, watched)
+
+    async def _kill_stuck(self) -> None:
         holders = {key: worker for worker in self.workers.values() for key in worker.runs}
-        stopped, now = self._store.queue.stopped_among(list(holders)) if holders else (), time.monotonic()
+        stopped = await asyncio.to_thread(self._store.queue.stopped_among, list(holders)) if holders else ()
+        now = time.monotonic()
         self._stop_seen = {key: self._stop_seen.get(key, now) for key in stopped}
         for key, since in self._stop_seen.items():
-            if now - since >= self._limits.stop_seconds:
+            if now - since >= self._limits.stop_seconds and key in holders[key].runs:
                 self._forget(holders[key])
                 holders[key].kill()
 

@@ -11,8 +11,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from filelock import FileLock, Timeout
-
 from agentpark.core.errors import AgentParkError
 from agentpark.core.park import Park
 from agentpark.engine.loop import resolve
@@ -20,6 +18,7 @@ from agentpark.engine.run import Run
 from agentpark.service import wakeups
 from agentpark.service.dispatcher import Dispatcher, LocalDispatcher
 from agentpark.service.listening import listen, notify
+from agentpark.service.recovery import needs_passwords
 from agentpark.service.schedule import fire_due
 from agentpark.service.triggers import reload_graph
 from agentpark.service.webhooks import deliver_webhook
@@ -45,14 +44,15 @@ class Host:
         *,
         parts: Iterable[Part] = (),
         clock: Callable[[], float] = time.time,
-        dispatcher: Callable[[Store, Callable[[int | None], None]], Dispatcher] = LocalDispatcher,
+        dispatcher: Callable[[Store, Callable[[int | None], None]], Dispatcher] | None = None,
     ) -> None:
         self.park = park
         self.store = Store.of(park)
         self.clock = clock
-        self.dispatcher = dispatcher(self.store, self._on_change)
+        self.dispatcher = (dispatcher or _dispatcher_for)(self.store, self._on_change)
         self._parts: list[Part] = [listen, notify, *parts]
-        self._lock = _lock_of(park)
+        self._lock = self.store.lead()
+        self._leading: asyncio.Task[None] | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._waiters: dict[asyncio.Future[None], int] = {}
         self._work, self._sweep_now = asyncio.Event(), asyncio.Event()
@@ -61,13 +61,13 @@ class Host:
 
     @property
     def is_leading(self) -> bool:
-        return self._lock.is_locked
+        return self._leading is not None
 
     async def __aenter__(self) -> Self:
         self._wake = partial(asyncio.get_running_loop().call_soon_threadsafe, self._work.set)
         wakeups.listeners[self.park].append(self._wake)
-        if not self._try_to_lead():
-            self._tasks.append(asyncio.create_task(self._stand_by()))
+        self._try_to_lead()
+        self._tasks.append(asyncio.create_task(self._stand_by()))
         return self
 
     async def __aexit__(self, *error: object) -> None:
@@ -79,6 +79,7 @@ class Host:
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.dispatcher.close()
         finally:
+            self._leading = None
             self._lock.release()
 
     async def at_rest(self, run: R, timeout: float | None = None) -> R:
@@ -105,7 +106,7 @@ class Host:
     def _is_moving(self, run: Run) -> bool:
         record = run.record
         if record.status == "interrupted":  # it will be adopted, if it can be
-            return record.kind == "notebook" and not self.store.payloads.get(record.plan or "{}").get("passwords")
+            return record.kind == "notebook" and not needs_passwords(self.store, record)
         return record.status in ("queued", "running")
 
     def _on_change(self, key: int | None) -> None:
@@ -113,19 +114,23 @@ class Host:
             resolve(told)
         (self._work if key else self._sweep_now).set()
 
-    def _try_to_lead(self) -> bool:
-        with suppress(Timeout):
-            self._lock.acquire(timeout=0)
-            self._tasks.append(asyncio.create_task(self._lead()))
-        return self.is_leading
+    def _try_to_lead(self) -> None:
+        is_held = self._lock.take()
+        if is_held and not self._leading:
+            self._leading = asyncio.create_task(self._lead())
+            self._tasks.append(self._leading)
+        elif self._leading and not is_held:
+            self._leading.cancel()
+            self._leading = None
 
     async def _stand_by(self) -> None:
-        while not self._try_to_lead():
+        while not self._leading or self.store.cluster:  # there, the lead lapses unless it is taken again and again
             await asyncio.sleep(SWEEP_SECONDS / 2)
+            self._try_to_lead()
 
     async def _lead(self) -> None:
         # First, so that interrupted runs go before those queued behind them, and edits before missed times.
-        await _logged(self._sweep)
+        await logged(self._sweep)
         if self._reloads:
             await asyncio.wait(self._reloads.values(), timeout=SWEEP_SECONDS)
         jobs: list[Callable[[], Awaitable[None]]] = [self._dispatch, self._schedule, self._keep_sweeping]
@@ -178,21 +183,25 @@ class Host:
                 self._reloads[graph] = asyncio.create_task(self._reload(graph))
 
     async def _reload(self, graph: str) -> None:
-        if not await _logged(lambda: asyncio.to_thread(reload_graph, self.park, graph, now=self.clock())):
+        if not await logged(lambda: asyncio.to_thread(reload_graph, self.park, graph, now=self.clock())):
             del self._stamps[graph]
 
 
 def is_hosted(park: Park) -> bool:
     """Whether some process runs this park's triggers and queue."""
+    lead = Store.of(park).lead()
     try:
-        with _lock_of(park).acquire(timeout=0):
-            return False
-    except Timeout:
-        return True
+        return not lead.take()
+    finally:
+        lead.release()
 
 
-def _lock_of(park: Park) -> FileLock:
-    return FileLock(park.memories / "locks" / "host", thread_local=False)
+def _dispatcher_for(store: Store, changed: Callable[[int | None], None]) -> Dispatcher:
+    if store.cluster is None:
+        return LocalDispatcher(store, changed)
+    from agentpark.service.cluster.dispatcher import TemporalDispatcher
+
+    return TemporalDispatcher(store, changed)
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
@@ -208,7 +217,7 @@ async def _until(event: asyncio.Event, seconds: float) -> None:
             await event.wait()
 
 
-async def _logged(job: Callable[[], Awaitable[None]]) -> bool:
+async def logged(job: Callable[[], Awaitable[None]]) -> bool:
     try:
         await job()
     except Exception as error:
@@ -218,5 +227,5 @@ async def _logged(job: Callable[[], Awaitable[None]]) -> bool:
 
 
 async def _supervised(job: Callable[[], Awaitable[None]]) -> None:
-    while not await _logged(job):
+    while not await logged(job):
         await asyncio.sleep(SWEEP_SECONDS)

@@ -10,6 +10,7 @@ from agentpark.engine.execution import Execution
 from agentpark.engine.loop import block_on
 from agentpark.engine.scope import Scope
 from agentpark.store import Store
+from agentpark.store.runs import RunRecord
 
 MOST_CRASHES = 3
 
@@ -19,6 +20,11 @@ def adopt_abandoned(store: Store, unfit: Container[int] = ()) -> None:
     for key, owner in store.queue.abandoned():
         if key not in unfit:
             store.queue.requeue(key, owner)
+
+
+def needs_passwords(store: Store, record: RunRecord) -> bool:
+    """They are never stored, so only a person can resume such a run."""
+    return bool(store.payloads.get(record.plan or "{}").get("passwords"))
 
 
 def note_crash(store: Store, key: int, cause: str) -> None:

@@ -31,7 +31,7 @@ from agentpark.store import Store, close_all
 _draining = threading.Event()
 
 
-class _HeldStep(Step):
+class HeldStep(Step):
     """During a shutdown it does not begin, unless an external step around it needs it in order to finish."""
 
     __slots__ = ()
@@ -105,10 +105,10 @@ def _is_at_work(step: Step) -> bool:
     return step.status == "running" and (step.record.risky or not has_steps_inside)
 
 
-def main() -> None:
+def main(step_type: type[Step] = HeldStep) -> None:
     incoming, outgoing = take_pipes()
     faulthandler.enable()
-    Execution.step_type = _HeldStep
+    Execution.step_type = step_type
     worker = Worker(Store.of(Park.find()), outgoing)
     threading.Thread(target=worker.beat, daemon=True).start()
     code = 1

@@ -16,16 +16,17 @@ from agentpark.store import Store
 
 SILENT_SECONDS = 5
 EXIT_SECONDS = 7
+BLAMELESS_EXIT = 75  # it lost its connection to a cluster's store
 
 
 class WorkerProcess:
     """Belongs to the host's loop, on which `on_report` is called and `ended` is resolved."""
 
-    def __init__(self, store: Store, on_report: Callable[[WorkerProcess, str, int], None]) -> None:
+    def __init__(self, store: Store, module: str, on_report: Callable[[WorkerProcess, str, int], None]) -> None:
         self._store = store
         self._on_report = on_report
         self._loop = asyncio.get_running_loop()
-        self._process = start_python(store.park, "agentpark.service.worker")
+        self._process = start_python(store.park, module)
         self._heard = time.monotonic()
         self._deadline = float("inf")
         self._cause = ""
@@ -38,6 +39,11 @@ class WorkerProcess:
         self._reader = threading.Thread(target=self._read, name="agentpark-worker-pipe", daemon=True)
         self._reader.start()
         threading.Thread(target=self._watch, name="agentpark-worker-watch", daemon=True).start()
+
+    @property
+    def silence(self) -> float:
+        """For how many seconds it has had runs and said nothing."""
+        return time.monotonic() - self._heard if self.runs else 0
 
     def give(self, key: int, lane: str) -> None:
         if not self.runs:
@@ -52,8 +58,9 @@ class WorkerProcess:
         self._send(f"drain {seconds}")
         self._close_input()
 
-    def kill(self) -> None:
-        self.dismissed = True
+    def kill(self, blame: str = "") -> None:
+        """With `blame`, this counts as a crash of its runs, with that cause."""
+        self.dismissed, self._cause = not blame, blame
         if self._process.returncode is None:
             kill_tree(self.pid)
 
@@ -96,13 +103,11 @@ class WorkerProcess:
         self._post(self._end)
 
     def _blocks_the_store(self) -> bool:
-        def is_silent() -> bool:
-            return bool(self.runs) and time.monotonic() - self._heard > SILENT_SECONDS
-
-        return is_silent() and self._store.queue.stays_locked(2) and is_silent()
+        return self.silence > SILENT_SECONDS and self._store.queue.stays_locked(2) and self.silence > SILENT_SECONDS
 
     def _end(self) -> None:
         self._close_input()
         code = self._process.returncode
+        self.dismissed |= code == BLAMELESS_EXIT and self._store.cluster is not None
         cause = f"by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"with exit code {code}"
         self.ended.set_result(self._cause or cause)

@@ -82,10 +82,11 @@ class Access:
 
     def add_remote(self, remote: Remote) -> bool:
         """False if its id or address is taken."""
-        return bool(self._database.change("INSERT OR IGNORE INTO remotes VALUES (?, ?, ?, ?)", astuple(remote)))
+        sql = "INSERT INTO remotes (id, name, url, token) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        return bool(self._database.change(sql, astuple(remote)))
 
     def remotes(self) -> list[Remote]:
-        return [Remote(*row) for row in self._database.rows("SELECT id, name, url, token FROM remotes ORDER BY rowid")]
+        return [Remote(*row) for row in self._database.rows("SELECT id, name, url, token FROM remotes ORDER BY number")]
 
     def remove_remote(self, id: str) -> bool:
         return bool(self._database.change("DELETE FROM remotes WHERE id = ?", (id,)))

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from agentpark.core.addresses import Address
-from agentpark.store.database import Database, where
+from agentpark.store.database import Database, upsert, where
 
 KEPT_SECONDS = 30 * 86_400  # how long a message's id is known, so that a redelivery is recognised
 
@@ -42,7 +42,7 @@ class Chats:
 
     def set_state(self, account: str, **changes: str) -> None:
         def record() -> None:
-            sql = "INSERT OR REPLACE INTO channel_accounts VALUES (?, ?, ?, ?, ?)"
+            sql = upsert("channel_accounts", "account", "identity, cursor, error, refused")
             self._database.execute(sql, (account, *self.state(account)._replace(**changes)))
 
         if (state := self.state(account)) != state._replace(**changes):
@@ -54,7 +54,8 @@ class Chats:
         rows = [(account, f"{identity} {id}", chat, body, now) for id, chat, body in messages]
 
         def record() -> None:
-            sql = "INSERT OR IGNORE INTO channel_inbox (account, id, chat, body, received) VALUES (?, ?, ?, ?, ?)"
+            sql = """INSERT INTO channel_inbox (account, id, chat, body, received) VALUES (?, ?, ?, ?, ?)
+                     ON CONFLICT DO NOTHING"""
             self._database.execute_many(sql, rows)
             if rows:
                 sql = "DELETE FROM channel_inbox WHERE received < ? AND body IS NULL"
@@ -65,8 +66,8 @@ class Chats:
 
     def arrivals(self, account: str) -> list[Arrival]:
         """The oldest message of each chat that has not been dealt with."""
-        sql = """SELECT min(key), chat, body, received FROM channel_inbox WHERE account = ? AND body IS NOT NULL
-                 GROUP BY chat ORDER BY 1"""
+        sql = """SELECT key, chat, body, received FROM channel_inbox WHERE key IN
+                 (SELECT min(key) FROM channel_inbox WHERE account = ? AND body IS NOT NULL GROUP BY chat) ORDER BY 1"""
         return [Arrival(*row) for row in self._database.rows(sql, (account,))]
 
     def accounts_with_arrivals(self) -> set[str]:
@@ -75,7 +76,7 @@ class Chats:
     def settle(self, key: int) -> bool:
         """Mark a message as dealt with. False if it already was."""
         return bool(
-            self._database.change("UPDATE channel_inbox SET body = NULL WHERE key = ? AND body NOT NULL", [key])
+            self._database.change("UPDATE channel_inbox SET body = NULL WHERE key = ? AND body IS NOT NULL", [key])
         )
 
     def find(self, address: Address) -> Chat | None:
@@ -94,7 +95,8 @@ class Chats:
     def note(self, address: Address, context: str, seen: float) -> None:
         self._database.change(
             """INSERT INTO channel_chats VALUES (?, ?, ?, '', ?) ON CONFLICT (account, chat)
-               DO UPDATE SET context = coalesce(nullif(excluded.context, ''), context), seen = excluded.seen""",
+               DO UPDATE SET context = coalesce(nullif(excluded.context, ''), channel_chats.context),
+               seen = excluded.seen""",
             (*address, context, seen),
         )
 
@@ -104,11 +106,11 @@ class Chats:
 
     def senders(self, account: str) -> dict[str, bool]:
         """Those who are paired, and whether each may answer the owner's requests."""
-        sql = "SELECT sender, approves FROM channel_senders WHERE account = ? ORDER BY rowid"
+        sql = "SELECT sender, approves FROM channel_senders WHERE account = ? ORDER BY number"
         return {sender: bool(approves) for sender, approves in self._database.rows(sql, (account,))}
 
     def pair(self, account: str, sender: str, approves: bool) -> None:
-        sql = "INSERT INTO channel_senders VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET approves = excluded.approves"
+        sql = upsert("channel_senders", "account, sender", "approves")
         self._database.change(sql, (account, sender, approves), sync=True)
 
     def unpair(self, account: str, sender: str) -> bool:
@@ -145,7 +147,7 @@ class Chats:
             row, now = self._database.row("SELECT last FROM channel_paces WHERE lane = ?", (lane,)), time.time()
             if row and 0 <= now - row[0] < gap:
                 return float(row[0] + gap - now)
-            self._database.execute("INSERT OR REPLACE INTO channel_paces VALUES (?, ?)", (lane, now))
+            self._database.execute(upsert("channel_paces", "lane", "last"), (lane, now))
             return 0
 
         return self._database.write(take)

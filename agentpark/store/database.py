@@ -1,132 +1,76 @@
-"""The SQLite connection: transactions, migrations, and errors that say what to do."""
+"""What the store needs of a database. Its SQL is written once, in the words that SQLite and PostgreSQL share.
+
+Values are `?` or `?1`, flags are 0 or 1, and `INDEXED BY` is a hint that only SQLite gets.
+"""
 
 from __future__ import annotations
 
-import sqlite3
-import threading
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from agentpark.core.errors import StoreError
 from agentpark.store.migrations import MIGRATIONS
 
 T = TypeVar("T")
-BUSY_SECONDS = 30
 
 
-class Database:
-    """One connection for the process. A commit survives a killed process; a synced one survives a power cut too."""
+class Database(ABC):
+    """One connection for the process. Of all processes, one writes at a time."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.new_payloads: dict[str, bytes | None] = {}  # stored by the next transaction
-        self._lock = threading.RLock()
-        self._synced = False
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if not path.exists():
-                path.touch(mode=0o600)
-            self._connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-            self._version()
-            self._use_wal()
-            self._connection.execute("PRAGMA synchronous=NORMAL")
-            self._connection.execute("PRAGMA journal_size_limit=4194304")
-        except (sqlite3.Error, OSError) as error:
-            raise self._explain(error) from None
-        self.execute = self._connection.execute
-        self.execute_many = self._connection.executemany
-        if self._version() < len(MIGRATIONS):
-            self.write(self._migrate, sync=True)
+    place: str  # where it is, for a person
+    new_payloads: dict[str, bytes | None]  # stored by the next transaction
+    # Both are for use inside a transaction. `execute` gives a cursor.
+    execute: Callable[..., Any]
+    execute_many: Callable[[str, Iterable[Any]], object]
 
-    def _version(self) -> int:
-        version: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
-            raise StoreError(
-                f"{self.path} was written by a newer AgentPark (store version {version}; this one reads up to "
-                f"{len(MIGRATIONS)}). Upgrade AgentPark to open it. Nothing was changed."
-            )
-        return version
-
-    def _use_wal(self) -> None:
-        # SQLite does not wait its turn for this one statement, and new processes race to be first.
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                self._connection.execute("PRAGMA journal_mode=WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-
-    def _migrate(self) -> None:
-        for migration in MIGRATIONS[self._version() :]:
-            statement = ""
-            for piece in migration.split(";"):  # executescript would commit halfway
-                statement += f"{piece};"
-                if sqlite3.complete_statement(statement):
-                    self.execute(statement)
-                    statement = ""
-        self.execute(f"PRAGMA user_version={len(MIGRATIONS)}")
-
+    @abstractmethod
     def write(self, work: Callable[[], T], *, sync: bool = False) -> T:
         """Run `work` as one transaction."""
-        with self._lock:
-            connection = self._connection
-            try:
-                if connection.in_transaction:
-                    return work()
-                if sync != self._synced:
-                    connection.execute("PRAGMA synchronous=FULL" if sync else "PRAGMA synchronous=NORMAL")
-                    self._synced = sync
-                try:
-                    connection.execute("BEGIN IMMEDIATE")
-                    result = work()
-                    if payloads := self.new_payloads.copy():
-                        connection.executemany("INSERT OR IGNORE INTO payloads VALUES (?, ?)", payloads.items())
-                    connection.execute("COMMIT")
-                except BaseException:
-                    connection.rollback()
-                    raise
-            except sqlite3.Error as error:
-                raise self._explain(error) from None
-            for digest in payloads:
-                del self.new_payloads[digest]
-            return result
+
+    @abstractmethod
+    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]: ...
+
+    @abstractmethod
+    def revision(self) -> tuple[int, int]:
+        """Changes whenever any process commits; the first number, only when another one does."""
+
+    @abstractmethod
+    def local_day(self, column: str) -> str:
+        """SQL for a time's date on this machine, as in 2027-01-31."""
+
+    def stays_locked(self, seconds: float) -> bool:
+        """Whether no write can begin in that time, and nothing but the end of another process will change that."""
+        return False
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     def change(self, sql: str, values: Sequence[Any] = (), *, sync: bool = False) -> int:
         """Run one statement as a transaction, and count the rows that it changed."""
-        return self.write(lambda: self.execute(sql, values).rowcount, sync=sync)
-
-    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
-        with self._lock:
-            try:
-                return self.execute(sql, values).fetchall()
-            except sqlite3.Error as error:
-                raise self._explain(error) from None
+        count: int = self.write(lambda: self.execute(sql, values).rowcount, sync=sync)
+        return count
 
     def row(self, sql: str, values: Sequence[Any] = ()) -> Any:
         rows = self.rows(sql, values)
         return rows[0] if rows else None
 
-    def revision(self) -> tuple[int, int]:
-        """Changes whenever any process commits; the first number, only when another one does."""
-        return self.row("PRAGMA data_version")[0], self._connection.total_changes
+    def _too_new(self, version: int) -> StoreError:
+        return StoreError(
+            f"{self.place} was written by a newer AgentPark (store version {version}; this one reads up to "
+            f"{len(MIGRATIONS)}). Upgrade AgentPark to open it. Nothing was changed."
+        )
 
-    def close(self) -> None:
-        with self._lock:
-            self._connection.close()
 
-    def _explain(self, error: Exception) -> StoreError:
-        advice = {
-            "SQLITE_BUSY": "Another program keeps it locked: close that program",
-            "SQLITE_FULL": "Free some disk space",
-            "SQLITE_NOTADB": "Restore it from a backup, or move it away to start a new store",
-            "SQLITE_CORRUPT": "Restore it from a backup, or move it away to start a new store",
-        }.get(getattr(error, "sqlite_errorname", ""), "Check the folder's permissions and free space")
-        return StoreError(f"The store {self.path} cannot be used: {error}. {advice}, then try again.")
+def upsert(table: str, key: str, rest: str) -> str:
+    """An INSERT of the columns in `key` and then `rest`, which overwrites the row that has that key."""
+    changes = ", ".join(f"{column} = excluded.{column}" for column in rest.split(", "))
+    values = marks(f"{key}, {rest}".split(", "))
+    return f"INSERT INTO {table} ({key}, {rest}) VALUES ({values}) ON CONFLICT ({key}) DO UPDATE SET {changes}"
+
+
+def marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
 
 
 def where(conditions: Iterable[tuple[str, Any]]) -> tuple[str, list[Any]]:

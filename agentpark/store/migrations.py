@@ -1,4 +1,7 @@
-"""The schema. Entry n takes a store from version n to n + 1; a released entry never changes."""
+"""The schema. Entry n takes a store from version n to n + 1; a released entry never changes.
+
+PostgreSQL gets the same text, with its own names for the types.
+"""
 
 MIGRATIONS: tuple[str, ...] = (
     """
@@ -56,6 +59,7 @@ MIGRATIONS: tuple[str, ...] = (
     ) WITHOUT ROWID;
 
     CREATE TABLE spending (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
         run INTEGER NOT NULL,
         path TEXT NOT NULL,
         time REAL NOT NULL,
@@ -80,8 +84,9 @@ MIGRATIONS: tuple[str, ...] = (
         graph TEXT NOT NULL,
         conversation TEXT NOT NULL,
         node TEXT NOT NULL,
+        digest TEXT NOT NULL,
         call TEXT NOT NULL,
-        PRIMARY KEY (graph, conversation, node, call)
+        PRIMARY KEY (graph, conversation, node, digest)
     ) WITHOUT ROWID;
 
     CREATE TABLE payloads (hash TEXT NOT NULL PRIMARY KEY, body BLOB);
@@ -142,7 +147,16 @@ MIGRATIONS: tuple[str, ...] = (
         in_cycle INTEGER NOT NULL DEFAULT 0,
         crashes INTEGER NOT NULL DEFAULT 0
     );
-    CREATE INDEX causes_in_cycles ON causes (root) WHERE in_cycle;
+    CREATE INDEX causes_in_cycles ON causes (root) WHERE in_cycle = 1;
+
+    CREATE TABLE handovers (
+        run INTEGER PRIMARY KEY,
+        workflow TEXT NOT NULL,
+        lane TEXT NOT NULL,
+        turn TEXT,
+        taken REAL NOT NULL DEFAULT 0
+    );
+    CREATE INDEX handovers_active ON handovers (run) WHERE turn IS NOT NULL;
 
     CREATE TABLE started_graphs (
         graph TEXT NOT NULL PRIMARY KEY,
@@ -170,7 +184,13 @@ MIGRATIONS: tuple[str, ...] = (
 
     CREATE TABLE devices (id TEXT NOT NULL PRIMARY KEY, name TEXT NOT NULL, created REAL NOT NULL, hash TEXT UNIQUE);
     CREATE TABLE pairing_codes (hash TEXT NOT NULL PRIMARY KEY, expires REAL NOT NULL);
-    CREATE TABLE remotes (id TEXT NOT NULL PRIMARY KEY, name TEXT NOT NULL, url TEXT UNIQUE, token TEXT NOT NULL);
+    CREATE TABLE remotes (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        name TEXT NOT NULL,
+        url TEXT UNIQUE,
+        token TEXT NOT NULL
+    );
     CREATE TABLE shares (
         id TEXT NOT NULL PRIMARY KEY,
         app TEXT NOT NULL,
@@ -190,7 +210,8 @@ MIGRATIONS: tuple[str, ...] = (
     ) WITHOUT ROWID;
 
     CREATE TABLE coding_tasks (
-        id TEXT NOT NULL PRIMARY KEY,
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
         run INTEGER NOT NULL,
         path TEXT NOT NULL,
         status TEXT NOT NULL,
@@ -199,7 +220,8 @@ MIGRATIONS: tuple[str, ...] = (
     );
 
     CREATE TABLE coding_slots (
-        task TEXT NOT NULL PRIMARY KEY,
+        number INTEGER PRIMARY KEY,
+        task TEXT NOT NULL UNIQUE,
         run INTEGER NOT NULL,
         owner TEXT NOT NULL,
         priority INTEGER NOT NULL,
@@ -207,7 +229,13 @@ MIGRATIONS: tuple[str, ...] = (
     );
 
     CREATE TABLE channel_accounts (account TEXT PRIMARY KEY, identity TEXT, cursor TEXT, error TEXT, refused TEXT);
-    CREATE TABLE channel_senders (account TEXT, sender TEXT, approves INTEGER NOT NULL, PRIMARY KEY (account, sender));
+    CREATE TABLE channel_senders (
+        number INTEGER PRIMARY KEY,
+        account TEXT NOT NULL,
+        sender TEXT NOT NULL,
+        approves INTEGER NOT NULL,
+        UNIQUE (account, sender)
+    );
     CREATE TABLE channel_codes (hash TEXT NOT NULL PRIMARY KEY, account TEXT, approves INTEGER, expires REAL);
     CREATE TABLE channel_paces (lane TEXT NOT NULL PRIMARY KEY, last REAL NOT NULL);
     CREATE TABLE channel_chats (

@@ -42,10 +42,10 @@ class Outbox:
     def add(self, occasion: str, to: Iterable[str], kind: Kind, subject: str = "", text: str = "") -> None:
         """One occasion makes one letter for each address, however often it is added."""
         sql = """INSERT INTO outbox (occasion, account, chat, kind, subject, text, created, due)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, 0)
-                 ON CONFLICT DO UPDATE SET status = 'pending', due = 0 WHERE status = 'dropped'"""
+                 VALUES (?, ?, ?, ?, ?, ?, ?, 0) ON CONFLICT (occasion, account, chat)
+                 DO UPDATE SET status = 'pending', due = 0 WHERE outbox.status = 'dropped'"""
         rows = [(occasion, *Address.of(address), kind, subject, text, time.time()) for address in to]
-        if rows and self._database.write(lambda: self._database.execute_many(sql, rows).rowcount):
+        if rows and self._database.write(lambda: sum(self._database.change(sql, row) for row in rows)):
             for courier in couriers:
                 courier(self._park)
 
@@ -85,7 +85,10 @@ class Outbox:
 
     def resolve(self, letter: Letter, chat: str) -> bool:
         """Name the chat of a letter that was only for an account. False if that chat has this letter already."""
-        return bool(self._database.change("UPDATE OR IGNORE outbox SET chat = ? WHERE key = ?", (chat, letter.key)))
+        sql = """UPDATE outbox SET chat = ?1 WHERE key = ?2 AND NOT EXISTS (SELECT 1 FROM outbox AS other
+                 WHERE (other.occasion, other.account, other.chat) = (outbox.occasion, outbox.account, ?1)
+                 AND other.key != ?2)"""
+        return bool(self._database.change(sql, (chat, letter.key)))
 
     def note_progress(self, letter: Letter, parts_sent: int) -> None:
         sql = "UPDATE outbox SET parts_sent = ?, due = ? WHERE key = ?"
@@ -120,11 +123,11 @@ class Outbox:
 
     def accounts_asking(self) -> set[str]:
         """Those through which an answer may come."""
-        sql = """SELECT account FROM requests INDEXED BY requests_pending CROSS JOIN outbox ON subject = requests.id
-                 WHERE requests.status = 'pending' AND outbox.kind = 'request' AND outbox.status != 'failed'"""
+        sql = """SELECT account FROM requests INDEXED BY requests_pending CROSS JOIN outbox WHERE subject = requests.id
+                 AND requests.status = 'pending' AND outbox.kind = 'request' AND outbox.status != 'failed'"""
         return {account for (account,) in self._database.rows(sql)}
 
     def was_shown(self, request: str, address: Address, before: float) -> bool:
         sql = """SELECT 1 FROM outbox WHERE subject = ? AND kind = 'request' AND account = ? AND chat = ? AND tried <= ?
-                 AND (status = 'sent' OR parts_sent OR status = 'pending' AND error = '')"""
+                 AND (status = 'sent' OR parts_sent > 0 OR status = 'pending' AND error = '')"""
         return self._database.row(sql, (request, *address, before)) is not None

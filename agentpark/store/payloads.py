@@ -6,7 +6,7 @@ A reference is JSON: a small value as it is, or `{"#": hash}`.
 from __future__ import annotations
 
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,44 @@ REFERENCE_SECONDS = 1  # how long a message trusts its reference, since what not
 SET_ASIDE = "old-"  # before the hash of a payload that is about to be pruned
 
 
+class LargePayloads:
+    """Those that are too large for the database, as files. `mark` is SET_ASIDE or empty."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def keep(self, digest: str, body: bytes) -> None:
+        try:
+            if not self.file(digest).exists():
+                write_atomically(self.file(digest), body)
+        except OSError as error:
+            raise StoreError(f"{self.folder} cannot be written: {error.strerror}. Free some space.") from None
+
+    def read(self, digest: str, mark: str) -> bytes | None:
+        try:
+            return self.file(digest, mark).read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise StoreError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
+
+    def rename(self, digest: str, old: str, new: str) -> None:
+        if (file := self.file(digest, old)).exists():
+            file.replace(self.file(digest, new))
+
+    def delete(self, digest: str, mark: str) -> None:
+        self.file(digest, mark).unlink(missing_ok=True)
+
+    def file(self, digest: str, mark: str = "") -> Path:
+        return self.folder / digest[:2] / f"{mark}{digest}.json"
+
+
 class Payloads:
-    def __init__(self, database: Database, folder: Path, secrets: Secrets) -> None:
+    def __init__(self, database: Database, large: LargePayloads, secrets: Secrets) -> None:
         self._database = database
-        self._folder = folder
+        self.large = large
         self._secrets = secrets
+        self._encoded_parts: Callable[[Message], list[str]] = Message.encoded_parts
         self.bytes_put = 0
 
     def clean(self, text: str) -> str:
@@ -42,11 +75,8 @@ class Payloads:
         body = json.encode()
         self.bytes_put += len(body)
         digest = blake2b(body, digest_size=16).hexdigest()
-        if len(body) > LONGEST_IN_DATABASE and not self.file(digest).exists():
-            try:
-                write_atomically(self.file(digest), body)
-            except OSError as error:
-                raise StoreError(f"{self._folder} cannot be written: {error.strerror}. Free some space.") from None
+        if len(body) > LONGEST_IN_DATABASE:
+            self.large.keep(digest, body)
         self._database.new_payloads[digest] = body if len(body) <= LONGEST_IN_DATABASE else None
         return f'{{"#":"{digest}"}}'
 
@@ -58,7 +88,7 @@ class Payloads:
         era = (self, time.monotonic() // REFERENCE_SECONDS)
         if message.ref and message.ref[0] == era:
             return message.ref[1]
-        ref = f"[{','.join([self.put_json(part) for part in message.encoded_parts()])}]"
+        ref = f"[{','.join([self.put_json(part) for part in self._encoded_parts(message)])}]"
         if len(ref) > 4 * LONGEST_INLINE:
             ref = self.put_json(ref)
         message.ref = (era, ref)
@@ -88,12 +118,9 @@ class Payloads:
             return body
         for mark in ("", SET_ASIDE, ""):  # a prune may put it back between two looks
             row = self._database.row("SELECT body FROM payloads WHERE hash = ?", (mark + digest,))
-            with suppress(OSError):
-                return bytes(row[0]) if row and row[0] else self.file(digest, mark).read_bytes()
-        raise StoreError(f"{self.file(digest)} is missing from the store. Restore it from a backup.")
-
-    def file(self, digest: str, mark: str = "") -> Path:
-        return self._folder / digest[:2] / f"{mark}{digest}.json"
+            if body := (row and row[0]) or self.large.read(digest, mark):
+                return bytes(body)
+        raise StoreError(f"{self.large.file(digest)} is missing from the store. Restore it from a backup.")
 
 
 def _encodable(text: str) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from agentpark.store import Store
@@ -37,6 +36,7 @@ class Pruning:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._database = store._database
+        self._large = store.payloads.large
 
     def old_runs(self, before: float, keep: int, graph: str | None) -> dict[int, str]:
         """The key and id of each run that ended before then, is not among its graph's newest, and is not needed."""
@@ -113,7 +113,7 @@ class Pruning:
         self._rename(digests.difference(unused), SET_ASIDE, "")
         for batch in _batches(digests):
             for digest in batch:
-                self._file(digest, SET_ASIDE).unlink(missing_ok=True)
+                self._large.delete(digest, SET_ASIDE)
             names = [SET_ASIDE + digest for digest in batch]
             self._database.change(f"DELETE FROM payloads WHERE hash IN ({marks(names)})", names)
 
@@ -130,11 +130,7 @@ class Pruning:
         for batch in _batches(digests):
             self._database.write(lambda: rename(batch), sync=True)  # noqa: B023
             for digest in batch:
-                if (file := self._file(digest, old)).exists():
-                    file.replace(self._file(digest, new))
-
-    def _file(self, digest: str, mark: str) -> Path:
-        return self._store.payloads.file(digest, mark)
+                self._large.rename(digest, old, new)
 
     def _texts(self) -> Iterator[tuple[int | None, str]]:
         """All text outside the payloads, row by row, with the run that it goes with."""
@@ -160,8 +156,8 @@ class Pruning:
                 f"SELECT hash, body FROM payloads WHERE hash IN ({marks(names)})", names
             ):
                 digest = name.removeprefix(SET_ASIDE)
-                files = (file for mark in ("", SET_ASIDE) if (file := self._file(digest, mark)).exists())
-                yield digest, bytes(body or next((file.read_bytes() for file in files), b"")).decode()
+                body = body or self._large.read(digest, "") or self._large.read(digest, SET_ASIDE) or b""
+                yield digest, bytes(body).decode()
 
 
 def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentpark.core.jsonio import dumps, loads
-from agentpark.store.database import Database
+from agentpark.store.database import Database, marks
 from agentpark.store.owners import Owners
 
 _QUEUED = "status = 'queued' AND owner IS NULL AND plan IS NOT NULL"
@@ -47,9 +45,12 @@ class Queue:
     def heads(self, graph: str, limit: int) -> list[Queued]:
         """The oldest queued run of each lane. A chat is a lane, and any other run is a lane by itself."""
         rows = self._database.rows(
-            f"""SELECT min(key), CASE WHEN ordered THEN 'chat ' || conversation ELSE coalesce(lane, 'run ' || key) END,
-                coalesce(crashes, 0) FROM runs INDEXED BY runs_queued LEFT JOIN causes ON run = key
-                WHERE {_QUEUED} AND graph = ? GROUP BY 2 ORDER BY 1 LIMIT ?""",
+            f"""SELECT head, heads.lane, coalesce(crashes, 0) FROM (
+                    SELECT min(key) AS head,
+                    CASE WHEN ordered = 1 THEN 'chat ' || conversation ELSE coalesce(lane, 'run ' || key) END AS lane
+                    FROM runs INDEXED BY runs_queued LEFT JOIN causes ON run = key
+                    WHERE {_QUEUED} AND graph = ? GROUP BY 2 ORDER BY 1 LIMIT ?
+                ) AS heads LEFT JOIN causes ON run = head ORDER BY head""",
             (graph, limit),
         )
         return [Queued(*row) for row in rows]
@@ -71,13 +72,13 @@ class Queue:
     def requeue(self, key: int, owner: str | None) -> None:
         self._database.change(
             """UPDATE runs SET status = 'queued', owner = NULL
-               WHERE key = ? AND owner IS ? AND ended IS NULL AND status != 'waiting'""",
-            (key, owner),
+               WHERE key = ? AND coalesce(owner, '') = ? AND ended IS NULL AND status != 'waiting'""",
+            (key, owner or ""),
         )
 
     def stopped_among(self, keys: list[int]) -> set[int]:
-        sql = "SELECT key FROM runs WHERE key IN (SELECT value FROM json_each(?)) AND stop"
-        return {key for (key,) in self._database.rows(sql, (dumps(keys),))}
+        sql = f"SELECT key FROM runs WHERE key IN ({marks(keys)}) AND stop = 1"
+        return {key for (key,) in self._database.rows(sql, keys)}
 
     def set_cause(self, run: int, cause: Cause) -> None:
         self._database.change(
@@ -90,23 +91,22 @@ class Queue:
         return Cause(row[0], bool(row[1]), tuple(loads(row[2])), row[3], bool(row[4])) if row else Cause()
 
     def runs_in_cycles(self, root: int) -> int:
-        return int(self._database.row("SELECT count(*) FROM causes WHERE in_cycle AND root = ?", (root,))[0])
+        return int(self._database.row("SELECT count(*) FROM causes WHERE in_cycle = 1 AND root = ?", (root,))[0])
 
     def count_crash(self, run: int) -> int:
         self._database.change(
-            "INSERT INTO causes (run, crashes) VALUES (?, 1) ON CONFLICT (run) DO UPDATE SET crashes = crashes + 1",
+            """INSERT INTO causes (run, crashes) VALUES (?, 1)
+               ON CONFLICT (run) DO UPDATE SET crashes = causes.crashes + 1""",
             (run,),
         )
-        return int(self._database.row("SELECT crashes FROM causes WHERE run = ?", (run,))[0])
+        return self.crashes(run)
+
+    def crashes(self, run: int) -> int:
+        row = self._database.row("SELECT crashes FROM causes WHERE run = ?", (run,))
+        return int(row[0]) if row else 0
 
     def forget_crashes(self, run: int) -> None:
         self._database.change("UPDATE causes SET crashes = 0 WHERE run = ?", (run,))
 
     def stays_locked(self, seconds: float) -> bool:
-        """Whether no write can begin in that time. On a connection of its own, since ours may be waiting too."""
-        try:
-            with closing(sqlite3.connect(self._database.path, seconds, isolation_level=None)) as probe:
-                probe.execute("BEGIN IMMEDIATE")
-        except sqlite3.Error as error:
-            return "locked" in str(error)
-        return False
+        return self._database.stays_locked(seconds)

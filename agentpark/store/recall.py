@@ -8,8 +8,7 @@ import threading
 from typing import NamedTuple
 
 from agentpark.core.errors import NotFound, UsageError
-from agentpark.core.jsonio import dumps
-from agentpark.store.database import Database, where
+from agentpark.store.database import Database, marks, where
 from agentpark.store.memory import Memory, MemoryKey, Remembered
 from agentpark.store.payloads import Payloads
 
@@ -42,7 +41,7 @@ class Recall:
     ) -> list[Shelf]:
         clause, values = where([("graph = ?", graph), ("conversation = ?", conversation), ("node = ?", node)])
         sql = f"SELECT graph, conversation, node, count(*), max(created) FROM memory {clause} GROUP BY 1, 2, 3"
-        return [Shelf(MemoryKey(*row[:3]), *row[3:]) for row in self._database.rows(sql, values)]
+        return [Shelf(MemoryKey(*row[:3]), *row[3:]) for row in self._database.rows(f"{sql} ORDER BY 1, 2, 3", values)]
 
     def search(self, query: str, keys: list[MemoryKey], limit: int) -> list[tuple[MemoryKey, Remembered]]:
         """The messages that have every word of the query, or a word that starts so, best first."""
@@ -55,10 +54,14 @@ class Recall:
         with self._lock:
             index = self._filled(keys)
             ids = [id for (id,) in index.execute("SELECT rowid FROM words(?) ORDER BY rank, rowid DESC", (match,))]
-        sql = """SELECT memory.id, graph, conversation, node FROM json_each(?) AS found
-                 CROSS JOIN memory ON memory.id = found.value ORDER BY found.key"""
-        wanted = set(keys)
-        hits = [(id, MemoryKey(*key)) for id, *key in self._database.rows(sql, (dumps(ids),)) if tuple(key) in wanted]
+        wanted, hits = set(keys), list[tuple[int, MemoryKey]]()
+        for start in range(0, len(ids), _PAGE):
+            page = ids[start : start + _PAGE]
+            sql = f"SELECT id, graph, conversation, node FROM memory WHERE id IN ({marks(page)})"
+            found = {id: MemoryKey(*key) for id, *key in self._database.rows(sql, page)}
+            hits += [(id, found[id]) for id in page if found.get(id) in wanted]
+            if len(hits) >= limit:
+                break
         return [(key, row) for id, key in hits[:limit] for row in self._memory.newest(key, 1, up_to=id) if row.id == id]
 
     def _filled(self, keys: list[MemoryKey]) -> sqlite3.Connection:

@@ -89,7 +89,7 @@ class Requests:
         self._database.change(
             """INSERT INTO requests (id, run, path, key, kind, audience, question, choices, message, created, expires,
                status) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'pending') ON CONFLICT (run, path, key)
-               DO UPDATE SET status = 'pending', expires = excluded.expires WHERE status = 'withdrawn'""",
+               DO UPDATE SET status = 'pending', expires = excluded.expires WHERE requests.status = 'withdrawn'""",
             (os.urandom(5).hex(), *place, *asked),
         )
         return self._select("WHERE run = ? AND path = ? AND requests.key = ?", place, reveal=True)[0]

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from agentpark.core.contract import RunState
 from agentpark.core.errors import Conflict, NotFound, StoreError
 from agentpark.core.failure import Failure
-from agentpark.store.database import Database, where
+from agentpark.store.database import Database, marks, where
 from agentpark.store.outbox import Outbox
 from agentpark.store.owners import Owners
 from agentpark.store.payloads import Payloads
@@ -19,6 +19,8 @@ from agentpark.store.payloads import Payloads
 # A node that ran outside any Run is a run of kind "node"; one that the editor ran alone is an "edit".
 RunKind = Literal["script", "notebook", "node", "edit"]
 _COLUMNS = "key, id, graph, conversation, kind, status, owner, stop, ordered, created, ended, retry_before, plan, error"
+_INSERT = f"""INSERT INTO runs ({_COLUMNS.removeprefix("key, ")}) VALUES ({marks(_COLUMNS.split()[1:])})
+              ON CONFLICT (id) DO NOTHING RETURNING key"""
 
 
 @dataclass(slots=True)
@@ -64,13 +66,11 @@ class Runs:
         values = (id, graph, conversation, kind, status, owner, False, ordered, time.time(), None, 0.0, plan, None)
 
         def insert() -> RunRecord | None:
-            sql = f"INSERT INTO runs ({_COLUMNS}) VALUES (NULL{', ?' * len(values)}) ON CONFLICT (id) DO NOTHING"
-            cursor = self._database.execute(sql, values)
-            if not (cursor.rowcount and cursor.lastrowid):
+            if not (made := self._database.execute(_INSERT, values).fetchall()):
                 return None
             if own:
-                self._owners.runs.add(cursor.lastrowid)
-            return RunRecord(cursor.lastrowid, *values)
+                self._owners.runs.add(made[0][0])
+            return RunRecord(made[0][0], *values)
 
         return self._database.write(insert, sync=not own)
 
@@ -81,11 +81,11 @@ class Runs:
 
         def take() -> bool:
             taken = key not in self._owners.runs and self._database.change(
-                """UPDATE runs SET owner = ?, stop = stop AND ended IS NULL, ended = NULL, error = NULL,
-                   plan = coalesce(?, plan), status = CASE WHEN ordered THEN 'queued' ELSE 'running' END,
-                   retry_before = CASE WHEN status IN ('failed', 'cancelled') OR ? THEN ? ELSE retry_before END
-                   WHERE key = ? AND owner IS ? AND (ended IS NULL OR NOT ?)""",
-                (me, plan, plan is not None, time.time(), key, owner, only_unfinished),
+                """UPDATE runs SET owner = ?, stop = CASE WHEN ended IS NULL THEN stop ELSE 0 END, ended = NULL,
+                   error = NULL, plan = coalesce(?, plan), status = CASE WHEN ordered = 1 THEN 'queued' ELSE 'running' END,
+                   retry_before = CASE WHEN status IN ('failed', 'cancelled') OR ? = 1 THEN ? ELSE retry_before END
+                   WHERE key = ? AND coalesce(owner, '') = ? AND (ended IS NULL OR ? = 0)""",
+                (me, plan, plan is not None, time.time(), key, owner or "", only_unfinished),
             )
             if taken:
                 self._owners.runs.add(key)
@@ -128,7 +128,7 @@ class Runs:
         return bool(self._database.change("UPDATE runs SET stop = 1 WHERE key = ? AND ended IS NULL", (key,)))
 
     def asked_to_stop(self) -> set[int]:
-        sql = "SELECT key FROM runs WHERE ended IS NULL AND status IN ('queued', 'running', 'waiting') AND stop"
+        sql = "SELECT key FROM runs WHERE ended IS NULL AND status IN ('queued', 'running', 'waiting') AND stop = 1"
         return {key for (key,) in self._database.rows(sql)}
 
     def is_next_in_chat(self, run: RunRecord) -> bool:
@@ -136,7 +136,7 @@ class Runs:
         ahead = self._database.rows(
             """SELECT key, owner FROM runs INDEXED BY runs_unfinished
                WHERE ended IS NULL AND status IN ('queued', 'running') AND (status = 'running' OR key < ?)
-               AND ordered AND graph = ? AND conversation = ?""",
+               AND ordered = 1 AND graph = ? AND conversation = ?""",
             (run.key, run.graph, run.conversation),
         )
         return not any(self._owners.holds(owner, key) for key, owner in ahead if key != run.key)
@@ -150,7 +150,7 @@ class Runs:
     def get(self, id: str) -> RunRecord:
         if found := self.find(id):
             return found
-        raise NotFound(f"There is no run '{id}' in {self._database.path.parent.parent}. `agentpark runs` lists them.")
+        raise NotFound(f"There is no run '{id}' in {self._database.place}. `agentpark runs` lists them.")
 
     def newest(
         self,
@@ -179,8 +179,8 @@ class Runs:
 
     def activity(self) -> dict[str, RunState]:
         """Each graph that has work under way: `running` if any run is, else `waiting`, else `queued`."""
-        sql = """SELECT DISTINCT graph, status FROM runs INDEXED BY runs_unfinished
-                 WHERE ended IS NULL AND status IN ('queued', 'waiting', 'running')
+        sql = """SELECT graph, status FROM runs INDEXED BY runs_unfinished
+                 WHERE ended IS NULL AND status IN ('queued', 'waiting', 'running') GROUP BY graph, status
                  ORDER BY status = 'running', status = 'waiting'"""
         return dict(self._database.rows(sql))
 

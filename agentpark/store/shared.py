@@ -7,7 +7,7 @@ from typing import Any
 
 from agentpark.core.errors import UsageError
 from agentpark.core.jsonio import dumps
-from agentpark.store.database import Database
+from agentpark.store.database import Database, upsert
 from agentpark.store.payloads import Payloads
 
 LONGEST_KEY = 200
@@ -35,14 +35,15 @@ class SharedContext(MutableMapping[str, Any]):
         if len(json := dumps([value])) > LONGEST_VALUE:
             raise UsageError(f"The value of '{key}' has over {LONGEST_VALUE:,} characters. Share a file's path.")
         row = (self._run, key, self._payloads.put_json(json))
-        self._database.change("INSERT OR REPLACE INTO run_context VALUES (?, ?, ?)", row)
+        self._database.change(upsert("run_context", "run, key", "value"), row)
 
     def __delitem__(self, key: str) -> None:
         if not self._database.change("DELETE FROM run_context WHERE run = ? AND key = ?", (self._run, key)):
             raise KeyError(key)
 
     def __iter__(self) -> Iterator[str]:
-        return (key for (key,) in self._database.rows("SELECT key FROM run_context WHERE run = ?", (self._run,)))
+        sql = "SELECT key FROM run_context WHERE run = ? ORDER BY key"
+        return (key for (key,) in self._database.rows(sql, (self._run,)))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

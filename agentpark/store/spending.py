@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from agentpark.core.usage import Usage
-from agentpark.store.database import Database, where
+from agentpark.store.database import Database, upsert, where
 
 UNMETERED_TOKENS = 10_000  # what a call counts as when it reports neither a price nor tokens
 GROUPS = {
-    "day": "date(time, 'unixepoch', 'localtime')",
+    "day": "time",
     "graph": "graph",
     "provider": "provider",
     "model": "provider || '/' || model",
@@ -58,16 +58,16 @@ class Spending:
         last, before = self._tallies.get(account) or (0, Spent())
         clause, values = where(
             [
-                ("rowid > ?", last),
+                ("number > ?", last),
                 ("run = ?", account.run),
-                ("instr(path || '/', ? || '/') = 1", account.path),
+                (f"substr(path || '/', 1, {len(account.path or '') + 1}) = ? || '/'", account.path),
                 ("time >= ?", account.since),
                 ("(SELECT conversation FROM runs WHERE key = run) = ?", account.conversation),
             ]
         )
         newest, dollars, tokens, unpriced = self._database.row(
-            f"""SELECT (SELECT max(rowid) FROM spending), total(cost), total({_TOKENS}),
-                total((cost IS NULL) * {_TOKENS}) FROM spending {clause}""",
+            f"""SELECT (SELECT max(number) FROM spending), coalesce(sum(cost), 0.0), coalesce(sum({_TOKENS}), 0),
+                coalesce(sum({_TOKENS}) FILTER (WHERE cost IS NULL), 0) FROM spending {clause}""",
             values,
         )
         spent = Spent(before.dollars + dollars, before.tokens + tokens, before.unpriced_tokens + unpriced)
@@ -95,7 +95,7 @@ class Spending:
         def record() -> None:
             if self.renewal(account.id)[0] < number:
                 values = (account.id, number, *self.spent(account))
-                self._database.execute("INSERT OR REPLACE INTO renewals VALUES (?, ?, ?, ?, ?)", values)
+                self._database.execute(upsert("renewals", "account", "number, dollars, tokens, unpriced"), values)
 
         self._database.write(record)
 
@@ -104,10 +104,11 @@ class Spending:
     ) -> list[Total]:
         """One row for each value of a key of GROUPS, in the order in which they first spent."""
         clause, values = where([("time >= ?", since), ("graph = ?", graph), ("run = ?", run)])
+        group = self._database.local_day(GROUPS[by]) if by == "day" else GROUPS[by]
         rows: list[Any] = self._database.rows(
-            f"""SELECT {GROUPS[by]}, sum(calls), sum(input_tokens), sum(output_tokens), total(cost),
-                sum((cost IS NULL) * max(calls, 1)) FROM spending LEFT JOIN runs ON runs.key = run {clause}
-                GROUP BY 1 ORDER BY min(time)""",
+            f"""SELECT {group}, sum(calls), sum(input_tokens), sum(output_tokens), coalesce(sum(cost), 0.0),
+                sum(CASE WHEN cost IS NOT NULL THEN 0 WHEN calls > 1 THEN calls ELSE 1 END)
+                FROM spending LEFT JOIN runs ON runs.key = run {clause} GROUP BY 1 ORDER BY min(time)""",
             values,
         )
         return [

@@ -11,14 +11,14 @@ from agentpark.core.failure import Failure
 from agentpark.core.jsonio import quote
 from agentpark.core.message import Message
 from agentpark.core.usage import Usage
-from agentpark.store.database import Database
+from agentpark.store.database import Database, upsert
 from agentpark.store.payloads import Payloads
 
 _COLUMNS = (
     "run, path, position, type, status, risky, attempts, handled, started, ended, "
     "inputs, settings, outputs, error, state, fingerprint, origin"
 )
-_SAVE = f"INSERT OR REPLACE INTO steps ({_COLUMNS}) VALUES ({', '.join('?' * 17)})"
+_SAVE = upsert("steps", "run, path", _COLUMNS.removeprefix("run, path, "))
 # "0" is the character after "/", so this range holds exactly a step's descendants.
 _BELOW = "run = ?1 AND path > ?2 || '/' AND path < ?2 || '0'"
 
@@ -113,7 +113,7 @@ class Steps:
     def all(self, run: int) -> list[StepRecord]:
         return self._select("run = ? ORDER BY position", run)
 
-    def below(self, run: int, path: str, *, limit: int = -1) -> list[StepRecord]:
+    def below(self, run: int, path: str, *, limit: int = 2**62) -> list[StepRecord]:
         """The steps inside a step, oldest first; with a limit, the newest of them."""
         return self._select(f"{_BELOW} ORDER BY position DESC LIMIT ?3", run, path, limit)[::-1]
 
@@ -147,16 +147,18 @@ class Steps:
     def add_spending(self, entries: Iterable[tuple[int, str, float, str, str, Usage]]) -> None:
         """Call inside a transaction, with (run, path, time, provider, model, usage) entries."""
         rows = [(*entry, u.calls, u.input_tokens, u.output_tokens, u.cost) for *entry, u in entries]
-        self._database.execute_many("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        sql = """INSERT INTO spending (run, path, time, provider, model, calls, input_tokens, output_tokens, cost)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+        self._database.execute_many(sql, rows)
 
     def usage(self, run: int, path: str | None = None) -> Usage:
         """What a run spent, or one step with those inside it. Tries that failed count too."""
         calls, input_tokens, output_tokens, cost, unpriced = self._database.row(
-            f"""SELECT total(calls), total(input_tokens), total(output_tokens), total(cost), total(cost IS NULL)
+            f"""SELECT sum(calls), sum(input_tokens), sum(output_tokens), sum(cost), count(*) - count(cost)
                 FROM spending WHERE run = ?1 AND (?2 IS NULL OR path = ?2 OR {_BELOW})""",
             (run, path),
         )
-        return Usage(int(calls), int(input_tokens), int(output_tokens), None if unpriced else cost)
+        return Usage(calls or 0, input_tokens or 0, output_tokens or 0, None if unpriced else cost or 0.0)
 
     def _select(self, condition: str, *values: Any) -> list[StepRecord]:
         rows = self._database.rows(f"SELECT {_COLUMNS} FROM steps WHERE {condition}", values)

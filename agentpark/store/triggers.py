@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from agentpark.core.jsonio import dumps, loads
-from agentpark.store.database import Database, where
+from agentpark.store.database import Database, upsert, where
 
 _STARTED = "graph IN (SELECT graph FROM started_graphs)"
 
@@ -49,7 +49,9 @@ class Triggers:
         return next(iter(self.started(graph)), None)
 
     def save_started(self, started: StartedGraph) -> None:
-        self._database.change("INSERT OR REPLACE INTO started_graphs VALUES (?, ?, ?, ?, ?, ?)", astuple(started))
+        self._database.change(
+            upsert("started_graphs", "graph", "path, plan, digest, rejected, error"), astuple(started)
+        )
 
     def stop(self, graph: str) -> None:
         self._database.change("DELETE FROM started_graphs WHERE graph = ?", (graph,), sync=True)
@@ -58,21 +60,21 @@ class Triggers:
         return {trigger.node: trigger for trigger in self._select("graph = ?", graph)}
 
     def listening_to(self, event: str) -> list[ArmedTrigger]:
-        return self._select(f"event = ? AND NOT paused AND {_STARTED}", event)
+        return self._select(f"event = ? AND paused = 0 AND {_STARTED}", event)
 
     def armed_of_type(self, type: str) -> list[ArmedTrigger]:
-        return self._select(f"type = ? AND NOT paused AND {_STARTED}", type)
+        return self._select(f"type = ? AND paused = 0 AND {_STARTED}", type)
 
     def due(self, now: float) -> list[ArmedTrigger]:
-        return self._select(f"next <= ? AND NOT paused AND {_STARTED}", now)
+        return self._select(f"next <= ? AND paused = 0 AND {_STARTED}", now)
 
     def next_time(self) -> float | None:
-        time: float | None = self._database.row(f"SELECT min(next) FROM triggers WHERE NOT paused AND {_STARTED}")[0]
+        time: float | None = self._database.row(f"SELECT min(next) FROM triggers WHERE paused = 0 AND {_STARTED}")[0]
         return time
 
     def save(self, trigger: ArmedTrigger) -> None:
         *plain, settings, misses = astuple(trigger)
-        sql = "INSERT OR REPLACE INTO triggers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        sql = upsert("triggers", "graph, node", "type, token, event, paused, next, fired, missed, settings, misses")
         self._database.change(sql, (*plain, dumps(settings), dumps(misses)))
 
     def count_firing(self, trigger: ArmedTrigger) -> None:

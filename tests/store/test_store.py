@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agentpark import Context, Echo, Map, Message, NodeFailed, Run, StoreError, node
-from agentpark.store import Store, database
+from agentpark.store import Store, sqlite
 from agentpark.store.migrations import MIGRATIONS
 from tests.flows import graph_of, marks, python, stored_bytes, touch, wait_until
 
@@ -70,10 +70,10 @@ def test_a_migration_keeps_the_data_and_is_all_or_nothing(park, monkeypatch):
         Echo("kept")
     Store.of(park).close()
     change = "ALTER TABLE runs ADD COLUMN note TEXT DEFAULT 'a;b'"
-    monkeypatch.setattr(database, "MIGRATIONS", (*MIGRATIONS, f"{change}; nonsense"))
+    monkeypatch.setattr(sqlite, "MIGRATIONS", (*MIGRATIONS, f"{change}; nonsense"))
     with pytest.raises(StoreError):
         Store.of(park)
-    monkeypatch.setattr(database, "MIGRATIONS", (*MIGRATIONS, change))
+    monkeypatch.setattr(sqlite, "MIGRATIONS", (*MIGRATIONS, change))
     assert Run("old", id="1")["Echo"].text == "kept"
     assert (sql(park, "SELECT note FROM runs"), sql(park, "PRAGMA user_version")) == (
         [("a;b",)],

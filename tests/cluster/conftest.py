@@ -1,0 +1,1 @@
+from tests.cluster.fixtures import database, on_postgres, postgres, s3, temporal  # noqa: F401
