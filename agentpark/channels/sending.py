@@ -30,7 +30,8 @@ def split_text(text: str, longest: int) -> list[str]:
 
 def text_of(message: Message) -> str:
     """Its text, else its data, and its links. Never the paths of its files."""
-    said = message.text if message.data_part or any(isinstance(part, Text) for part in message.parts) else ""
+    has_data = message.data_part and not message.only_lists_files
+    said = message.text if has_data or any(isinstance(part, Text) for part in message.parts) else ""
     links = [file.uri for file in message.files if file.uri.startswith(("http://", "https://"))]
     return "\n".join(filter(None, [said, *(link for link in links if link not in said)]))
 

@@ -192,6 +192,13 @@ class Message:
         return [part for part in self.parts if type(part) is Resource]
 
     @property
+    def only_lists_files(self) -> bool:
+        """Whether its data says no more than where its files are, as that of a Map of images does."""
+        if not ((places := {file.uri for file in self.files}) and isinstance(self.data, list)):
+            return False
+        return all(isinstance(item, str) and places.issuperset(item.splitlines()) for item in self.data)
+
+    @property
     def tool_calls(self) -> list[ToolCall]:
         return [part for part in self.parts if type(part) is ToolCall]
 

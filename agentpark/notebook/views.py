@@ -57,6 +57,8 @@ class Views:
                 continue
             if diffs and isinstance(part, Data) and part.json.startswith('{"task":'):
                 continue  # it repeats the summary and the diff
+            if isinstance(part, Data) and message.only_lists_files:
+                continue
             view = Message(part).to_json()[0] if not isinstance(part, Data) else _data_view(part)
             if isinstance(part, Text):
                 view |= {"text": part.text[:LONGEST_TEXT], "plain": plain, "cut": max(len(part.text) - LONGEST_TEXT, 0)}

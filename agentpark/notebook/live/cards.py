@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from agentpark.core.errors import AgentParkError
 from agentpark.notebook import web
 from agentpark.notebook.live.bar import bar_of
+from agentpark.notebook.live.large_files import LargeFiles
 from agentpark.notebook.live.live_node import PENDING, LiveNode
 from agentpark.notebook.live.marimo_kernel import Widget
 from agentpark.notebook.live.visitors import COOKIE
@@ -39,7 +40,8 @@ class Cards:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._views = Views(session.store, show_code=not session.kernel.is_app)
+        self._files = LargeFiles()
+        self._views = Views(session.store, self._files.link_to, show_code=not session.kernel.is_app)
         self._widgets: dict[str, Widget] = {}
         self._sent: dict[str, dict[str, Any]] = {}
         self._built: dict[str, tuple[object, View]] = {}  # the journal's part of each card, and what it was built from
@@ -82,6 +84,11 @@ class Cards:
         for cell, batch in batches.items():
             if cell and only_to in (None, cell):
                 self._widgets[cell].send({"stream": batch})
+
+    def send_piece(self, cell: str, asked: dict[str, Any]) -> None:
+        if widget := self._widgets.get(cell):
+            piece = self._files.piece(asked.get("link"), asked.get("offset"))
+            widget.send({"piece": piece | {"id": asked.get("id")}})
 
     def _bar_host(self) -> str | None:
         cell_of = self._session.snapshot.cell_of

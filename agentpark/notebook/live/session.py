@@ -250,6 +250,9 @@ class Session:
                     [event for events in self.follower.streamed.values() for event in events], only_to=cell
                 )
                 return
+            if message.get("action") == "piece":
+                self.cards.send_piece(cell, message)
+                return
             self.cards.refusals = {}
             self._is_dirty = True
             try:

@@ -32,7 +32,15 @@ export default {
     follow("bar", "agentpark-run-bar");
     for (const name of model.get("names")) follow(`card:${name}`, "agentpark-card");
 
-    model.on("msg:custom", ({ stream }) => {
+    const awaited = new Map();
+    box.addEventListener("file-piece", ({ detail: { link, offset, resolve } }) => {
+      const id = Math.random().toString(36);
+      awaited.set(id, resolve);
+      model.send({ action: "piece", link, offset, id });
+    });
+    model.on("msg:custom", ({ stream = [], piece }) => {
+      awaited.get(piece?.id)?.(piece);
+      awaited.delete(piece?.id);
       for (const event of stream) {
         const card = elements.get(`card:${event.node}`);
         card ? card.stream(event) : elements.get("bar")?.stream(event.node, event);

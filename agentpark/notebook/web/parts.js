@@ -16,7 +16,8 @@ function resourceOf(part) {
   const { uri = "", kind, name } = part.resource;
   const given = part.url ?? part.resource.url;
   const url = safeUrl(given, ["http:", "https:", "blob:", "data:"]) ?? safeUrl(given, [location.protocol], location.href);
-  return { kind, url, uri, name: name || uri.slice(0, 120) };
+  const later = given?.startsWith("kernel:") ? given : null;
+  return { kind, url, uri, later, name: name || uri.slice(0, 120) };
 }
 
 function picture({ url, name }) {
@@ -41,6 +42,38 @@ function file(resource) {
   const element = url && kind !== "url" ? download(resource, content) : link(uri, content);
   element.className = "file";
   element.title = uri.slice(0, 300);
+  return element;
+}
+
+async function fetchPieces(button, link) {
+  const pieces = [];
+  for (let offset = 0; ; ) {
+    const { data, size, error } = await new Promise((resolve) =>
+      button.dispatchEvent(new CustomEvent("file-piece", { detail: { link, offset, resolve }, bubbles: true, composed: true })),
+    );
+    if (error) throw new Error(error);
+    pieces.push(await (await fetch(`data:;base64,${data}`)).blob());
+    offset += pieces.at(-1).size;
+    if (offset >= size) return new Blob(pieces, { type: "application/octet-stream" });
+    button.textContent = `${Math.floor((100 * offset) / size)}%`;
+  }
+}
+
+// A file too large to come with its card, which the notebook's kernel sends when it is wanted.
+function large(resource) {
+  const button = h("button", { type: "button", "aria-label": `Load ${resource.name}` }, "Load");
+  const element = h("div", null, h("span.file", null, icon("file"), h("span", null, resource.name), button));
+  button.onclick = async () => {
+    button.disabled = true;
+    try {
+      const url = URL.createObjectURL(await fetchPieces(button, resource.later));
+      const make = { image: picture, audio: player, video: player }[resource.kind] ?? file;
+      element.replaceChildren(make({ ...resource, url }));
+      if (make === file) element.firstChild.click();
+    } catch (error) {
+      element.append(failure(error));
+    }
+  };
   return element;
 }
 
@@ -135,7 +168,8 @@ export function partEntries(parts, makeProse = prose) {
     else if (part.cut) entries.push([`cut ${i}`, notice, `${count(part.cut, "more character")} not shown.`]);
     if (part.type !== "resource") continue;
     const resource = resourceOf(part);
-    if (resource.url && resource.kind === "image") images.push(resource);
+    if (resource.later) entries.push([i, large, resource]);
+    else if (resource.url && resource.kind === "image") images.push(resource);
     else if (resource.url && ["audio", "video"].includes(resource.kind)) entries.push([i, player, resource]);
     else others.push(resource);
   }
