@@ -11,6 +11,7 @@ import { button, chip, empty, linkRow, row } from "../ui.js";
 const PHONE = matchMedia("(max-width: 760px)");
 const PAGE = 60;
 const ASKED_HERE = 2;
+const MARKDOWN = /\*\*|`|^#+ /gm;
 
 const inboxLink = (more) => h("div.list", null, linkRow("#/inbox", `${more} more in the inbox`));
 const mendLink = () => h("div.actions", null, h("a.button", { href: "#/files?path=workspaces" }, icon("folder"), "Show the graphs' files"));
@@ -71,7 +72,7 @@ export default async function graphView({ params: { graph }, signal }) {
 
   function entry(name) {
     const view = live.views[name], { type, state, error, parts } = view;
-    if (PHONE.matches) return [name, nodeRow, { name, type, state, last: (error?.message ?? textOf(parts)).slice(0, 120) }];
+    if (PHONE.matches) return [name, nodeRow, { name, type, state, last: (error?.message ?? textOf(parts)).slice(0, 120).replace(MARKDOWN, "") }];
     live.card(name).view = { ...view, conversation: [], requests: [], compose: view.conversation ? null : view.compose, placeholder: view.task && "Follow up with a note" };
     return [name, nodeCard, name];
   }
