@@ -33,7 +33,7 @@ def run(words: list[str]) -> None:
             sys.argv[:] = words
             if flags.isdisjoint(("-P", "-I")):
                 sys.path.insert(0, os.path.dirname(os.path.abspath(script)))
-            runpy.run_path(script, run_name="__main__")
+            runpy.run_path(os.path.abspath(script), run_name="__main__")
         case _:
             runpy.run_module("agentpark", run_name="__main__", alter_sys=True)
 

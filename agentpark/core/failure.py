@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import sysconfig
 import traceback
 from dataclasses import dataclass, replace
@@ -18,6 +19,8 @@ MANGLED = re.compile(r"\b_cell_[^\W_][\w-]*?(?=_)")  # marimo's prefix on a cell
 
 @cache
 def is_users_file(filename: str) -> bool:
+    if bundle := getattr(sys, "_MEIPASS", None):  # in the executable, the standard library's paths are relative
+        return os.path.isabs(filename) and not filename.startswith(bundle + os.sep)
     libraries = tuple(sysconfig.get_path(kind) + os.sep for kind in ("stdlib", "purelib"))
     return not filename.startswith((PACKAGE, "<frozen", *libraries))
 

@@ -35,7 +35,7 @@ class Child:
         self.process = subprocess.Popen(
             command(self.port),
             cwd=park.root,
-            env=environment | {"AGENTPARK_HOME": str(park.root), "MARIMO_SKIP_UPDATE_CHECK": "1"},
+            env=environment | {"AGENTPARK_HOME": str(park.root), "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,  # marimo prints its address with the token
             **OWN_SESSION,
