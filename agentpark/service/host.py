@@ -20,6 +20,7 @@ from agentpark.service.dispatcher import Dispatcher, LocalDispatcher
 from agentpark.service.listening import listen, notify
 from agentpark.service.recovery import needs_passwords
 from agentpark.service.schedule import fire_due
+from agentpark.service.telemetry import export_traces
 from agentpark.service.triggers import reload_graph
 from agentpark.service.webhooks import deliver_webhook
 from agentpark.store import Store
@@ -50,7 +51,7 @@ class Host:
         self.store = Store.of(park)
         self.clock = clock
         self.dispatcher = (dispatcher or _dispatcher_for)(self.store, self._on_change)
-        self._parts: list[Part] = [listen, notify, *parts]
+        self._parts: list[Part] = [listen, notify, export_traces, *parts]
         self._lock = self.store.lead()
         self._leading: asyncio.Task[None] | None = None
         self._tasks: list[asyncio.Task[None]] = []

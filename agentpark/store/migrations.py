@@ -71,6 +71,9 @@ MIGRATIONS: tuple[str, ...] = (
         cost REAL
     );
     CREATE INDEX spending_of_run ON spending (run);
+    CREATE INDEX spending_of_step ON spending (run, path);
+    CREATE INDEX steps_failed ON steps (ended) WHERE status = 'failed';
+    CREATE TABLE traced (run INTEGER PRIMARY KEY, ended REAL NOT NULL);
 
     CREATE TABLE renewals (
         account TEXT NOT NULL PRIMARY KEY,
