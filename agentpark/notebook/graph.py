@@ -62,7 +62,10 @@ class GraphRun(Run):
         plan.require_passwords()
         record = self.store.runs.claim(self.key, plan=plan.save(self.store) if source or values else None)
         self.store.steps.forget_cell_failures(record.key)
-        self._execute(record, plan, resumed=True)
+        if self.store.has_queue_for(record.graph) and not (self._execution or plan.passwords):
+            self.store.write(lambda: self.store.runs.release(record.key, "queued"), sync=True)
+        else:
+            self._execute(record, plan, resumed=True)
         return self
 
     def answer_request(

@@ -82,6 +82,10 @@ class Store:
                 _open[park] = Store(park)
             return _open[park]
 
+    def has_queue_for(self, graph: str) -> bool:
+        """Whether the graph asks for certain workers of a cluster, so that other processes do not carry its runs on."""
+        return self.cluster is not None and graph in self.cluster.settings.queues
+
     def lead(self) -> Lead:
         return self.cluster.lead() if self.cluster else FileLead(self.park.memories / "locks" / "host")
 

@@ -82,7 +82,8 @@ class Runs:
         def take() -> bool:
             taken = key not in self._owners.runs and self._database.change(
                 """UPDATE runs SET owner = ?, stop = CASE WHEN ended IS NULL THEN stop ELSE 0 END, ended = NULL,
-                   error = NULL, plan = coalesce(?, plan), status = CASE WHEN ordered = 1 THEN 'queued' ELSE 'running' END,
+                   error = NULL, plan = coalesce(?, plan),
+                   status = CASE WHEN ordered = 1 THEN 'queued' ELSE 'running' END,
                    retry_before = CASE WHEN status IN ('failed', 'cancelled') OR ? = 1 THEN ? ELSE retry_before END
                    WHERE key = ? AND coalesce(owner, '') = ? AND (ended IS NULL OR ? = 0)""",
                 (me, plan, plan is not None, time.time(), key, owner or "", only_unfinished),
