@@ -1,11 +1,13 @@
 """The safety rules, which are only ever given text to judge here."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentpark import Agent, Park, UsageError
-from agentpark.core.safety import Blocked, Safety, mask
+from agentpark.core.safety import RULES, Blocked, Safety, mask
 from agentpark.testing import Call, ScriptedModel
 
 KEY = "AKIA" + "Q7" * 8
@@ -45,6 +47,12 @@ def test_it_blocks(command, rule, park):
 )
 def test_it_lets_ordinary_work_through(command, park):
     assert Safety(park).enforce(command=command) == []
+
+
+def test_the_manual_gives_each_rule_its_default():
+    lines = (Path(__file__).parents[2] / "docs/coding.md").read_text("utf-8").splitlines()
+    for name, rule in RULES.items():
+        assert any(f"`{name}`" in line and f"| {rule.action} |" in line for line in lines), name
 
 
 def test_a_park_switches_each_rule(park):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 
 from agentpark.coding.drivers.turn import Spent, ToolUse, Turn, failure
 from agentpark.coding.wire import Json, connect, program
@@ -56,7 +57,8 @@ def _log(turn: Turn, blocks: list[Json]) -> None:
             case {"type": "text", "text": text}:
                 turn.log.line(text)
             case {"type": "tool_use", "name": name, "input": given}:
-                turn.log.line(f"> {name} {given.get('command') or given.get('file_path') or given.get('pattern', '')}")
+                path = str(given.get("file_path", "")).removeprefix(f"{turn.folder}{os.sep}")
+                turn.log.line(f"> {name} {given.get('command') or path or given.get('pattern', '')}")
             case {"type": "tool_result", "is_error": True, "content": content}:
                 turn.log.line(f"! {content}")
 

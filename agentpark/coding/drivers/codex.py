@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from contextlib import suppress
@@ -73,7 +74,8 @@ class _Listener:
                 log.line(f"> {_unwrapped(command)}")
             case "item/started", {"item": {"type": "fileChange", "id": id, "changes": changes}}:
                 self._changes[id] = changes
-                log.line(f"> edit {' '.join(change['path'] for change in changes)}")
+                paths = (change["path"].removeprefix(f"{self._turn.folder}{os.sep}") for change in changes)
+                log.line(f"> edit {' '.join(paths)}")
             case "item/completed", {"item": {"type": "agentMessage", "text": text}} if is_ours:
                 self.said = text
                 log.line(text)

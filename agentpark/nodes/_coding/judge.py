@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from textwrap import shorten
+
 from agentpark.coding.drivers.template import run_logged
 from agentpark.coding.environment import environment
 from agentpark.core.errors import AgentParkError
@@ -33,7 +35,7 @@ async def judge(desk: Desk) -> None:
             raise AgentParkError(f"{refused if is_futile else (complaint or '')[-3000:]}\n{advice}")
         desk.tell(f"It goes back to the agent ({task.repairs} of {settings.repairs}).")
         return
-    title = (settings.prompt.strip() or task.summary).partition("\n")[0][:72]
+    title = shorten((settings.prompt.strip() or task.summary).partition("\n")[0][:500], 60, placeholder="…")
     message = mask(desk.ctx.park, f"{task.path}: {title}\n\n{task.summary[:4000]}\n")
     task.commit = await worktree.commit(message if has_changed else None)
     task.repairs, task.tree = 0, ""
