@@ -21,6 +21,7 @@ SETTLED = frozenset({"done", "skipped", "failed", "cancelled", "stale"})
 ENDED = frozenset({"done", "failed", "cancelled"})
 
 OWNER = "main"  # the owner's conversation
+EVAL_PREFIX = "eval-"  # of a run that is one case of an eval, and a conversation by itself
 RESULT = ""  # the port that is the node itself
 FAILED = "failed"
 WHOLE_MESSAGES = "whole messages"  # in a setting's Annotated type: its validator reads nodes' results for itself

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from agentpark.core.addresses import Address, notify_settings
-from agentpark.core.contract import OWNER
+from agentpark.core.contract import EVAL_PREFIX, OWNER
 from agentpark.core.park import Park
 from agentpark.store.chats import KEPT_SECONDS, Chats
 from agentpark.store.database import Database
@@ -55,6 +55,8 @@ class Outbox:
             return
         row = self._database.row("SELECT id, graph, conversation, kind FROM runs WHERE key = ?", (key,))
         id, graph, conversation, kind = row
+        if id == conversation and id.startswith(EVAL_PREFIX):  # the eval reports on its cases
+            return
         occasion, is_chat = f"run {key} {ended}", self._chats.of_conversation(conversation)
         if is_chat and status == "failed":  # the cause is for the owner alone
             self.add(f"{occasion} chat", [conversation], "text", text=f"Sorry, that failed (run {id}).")

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from agentpark.core.contract import EVAL_PREFIX
 from agentpark.store import Store
 from agentpark.store.database import marks
 from agentpark.store.migrations import MIGRATIONS
 from agentpark.store.payloads import SET_ASIDE
 
-EVAL_PREFIX = "eval-"  # of a run that is one case of an eval, and a conversation by itself
 TABLES = tuple(re.findall(r"CREATE TABLE (\w+)", "".join(MIGRATIONS)))
 # The rows that go with a run. What it spent stays, for budgets and `agentpark usage`.
 _OF_RUN = {

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from agentpark import Message, UsageError
 from agentpark.service.evals.cases import Case, read_cases
 from agentpark.service.evals.checks import complaints
+from agentpark.store import Store
 from agentpark.testing import Fail, Say
 from tests.notebooks import write_graph
 
@@ -58,13 +59,15 @@ def test_two_versions_are_compared_and_nothing_is_paid_twice(park, scripted, cas
     assert len(model.requests) == 9
 
 
-def test_a_budget_stops_it_and_it_resumes_past_errors(scripted, cases, command):
+def test_a_budget_stops_it_and_it_resumes_past_errors(park, scripted, cases, command):
+    (park.root / "agentpark.toml").write_text('notify = { to = "telegram:1" }')
     model = scripted([Say("ok", tokens=(60, 0)), Fail(400, "No."), *[Say("ok", tokens=(60, 0))] * 3])
     agent("p")
     words = "eval", "flow", cases("input\n1\n2\n3\n4\n"), "--concurrency", 1, "--json"
     report = json.loads(command(*words, "--budget", "100 tokens", code=3))
     assert [case["status"] for case in report["versions"][0]["cases"]] == ["passed", "error", "passed", "not run"]
     assert json.loads(command(*words))["versions"][0]["passed"] == 4 and len(model.requests) == 5
+    assert not Store.of(park).outbox.unsent()
 
 
 def test_a_judge_grades_what_the_checks_let_through(scripted, cases, command):

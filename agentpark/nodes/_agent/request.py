@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from agentpark.core.message import Message
@@ -51,7 +51,10 @@ def requests_of(store: Store, run: RunRecord, agent: StepRecord, steps: list[Ste
         if "frame" not in state:
             return
         if "results" in state:
-            work += [Turn("assistant", reply), restored("tool", payloads.message_from(state["results"], False))]
+            results = restored("tool", payloads.message_from(state["results"], False)).message.tool_calls
+            args = {call.call_id: call.args for call in reply.tool_calls}  # stored with the call alone
+            answered = Message(*(replace(call, args=args.get(call.call_id, {})) for call in results))
+            work += [Turn("assistant", reply), Turn("tool", answered)]
         first, count, shown = state.get("earlier", (0, 0, 0))
         if (first, count) not in histories:
             node, rows = _recalled(store, run, agent, first, count)

@@ -27,6 +27,7 @@ _SECRETS = (".env", "*/.env", "memories/token", "memories/tls.pem", "memories/me
 _NEVER = (
     *(f"memories/{name}" for name in ("locks", "snippets", "sidecar.json", "*.lock", "damaged-*")),
     *(f"*/{name}" for name in ("__pycache__", "__marimo__", ".venv", "node_modules", ".*.tmp")),
+    ".*.tmp",
     f"{STORE}*",
     MANIFEST,
 )

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from agentpark.core.budget import checked, park_budgets, read_budget
+from agentpark.core.contract import EVAL_PREFIX
 from agentpark.core.errors import AgentParkError, UsageError
 from agentpark.core.message import Message
 from agentpark.engine.run import Run
@@ -20,7 +21,6 @@ from agentpark.service.evals.cases import Case
 from agentpark.service.evals.checks import complaints, judge
 from agentpark.service.evals.results import Result, Score
 from agentpark.store import Store
-from agentpark.store.pruning import EVAL_PREFIX
 from agentpark.store.spending import Account, Spent
 
 MOST_AT_ONCE = 256
