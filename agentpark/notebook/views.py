@@ -101,7 +101,7 @@ class Views:
         inner = steps.below(made_in, step.path, limit=MOST_STEPS + 1)
         view["steps"] = [self._inner_step(run, step, record) for record in inner[-MOST_STEPS:]]
         if actions := [done for record in inner if record.type == "gui_action" and (done := record.result())]:
-            view["parts"] += self.parts(Message(*(shot for action in actions for shot in action.files)))
+            view["parts"][:0] = self.parts(Message(*(shot for action in actions for shot in action.files)))
         if len(inner) > MOST_STEPS:
             view["more_steps"] = steps.count_below(made_in, step.path) - MOST_STEPS
         return view

@@ -113,6 +113,8 @@ class Handling:
             return "You may not answer this." if message.press else ""
         if not message.press:
             chats.note(self.address, message.context, self.arrival.received)
+        if message.context:  # it may be what the service was waiting for
+            self.store.outbox.hasten(self.address)
         if granted is not None:
             return "Paired. You may also answer approvals." if granted else "Paired."
         if self.command == "pair":

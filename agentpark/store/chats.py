@@ -89,7 +89,8 @@ class Chats:
 
     def latest(self, account: str | None = None) -> Address | None:
         clause, values = where([("account = ?", account)])
-        row = self._database.row(f"SELECT account, chat FROM channel_chats {clause} ORDER BY seen DESC LIMIT 1", values)
+        sql = f"SELECT account, chat FROM channel_chats {clause} AND seen > 0 ORDER BY seen DESC LIMIT 1"
+        row = self._database.row(sql, values)
         return Address(*row) if row else None
 
     def note(self, address: Address, context: str, seen: float) -> None:

@@ -45,7 +45,9 @@ class Outbox:
                  VALUES (?, ?, ?, ?, ?, ?, ?, 0) ON CONFLICT (occasion, account, chat)
                  DO UPDATE SET status = 'pending', due = 0 WHERE outbox.status = 'dropped'"""
         rows = [(occasion, *Address.of(address), kind, subject, text, time.time()) for address in to]
-        if rows and self._database.write(lambda: sum(self._database.change(sql, row) for row in rows)):
+        if not rows:
+            return
+        if self._database.write(lambda: sum(self._database.change(sql, row) for row in rows)):
             for courier in couriers:
                 courier(self._park)
 
@@ -81,7 +83,7 @@ class Outbox:
 
     def claim(self, letter: Letter) -> bool:
         now = time.time()
-        sql = """UPDATE outbox SET due = ?, tries = tries + 1, tried = ?
+        sql = """UPDATE outbox SET due = ?, tries = tries + 1, tried = ?, error = ''
                  WHERE key = ? AND status = 'pending' AND tries = ? AND due <= ?"""
         return bool(self._database.change(sql, (now + LEASE_SECONDS, now, letter.key, letter.tries, now)))
 
@@ -114,9 +116,13 @@ class Outbox:
     def retry(self, account: str | None = None) -> int:
         """Make due now what was given up or is waiting after an error, and count it."""
         sql = """UPDATE outbox SET status = 'pending', due = 0, created = ?, error = ''
-                 WHERE status IN ('pending', 'failed') AND error != '' AND account = coalesce(?, account)
-                 AND (status = 'failed' OR due != tried + ?)"""
-        return self._database.change(sql, (time.time(), account, LEASE_SECONDS))
+                 WHERE status IN ('pending', 'failed') AND error != '' AND account = coalesce(?, account)"""
+        return self._database.change(sql, (time.time(), account))
+
+    def hasten(self, address: Address) -> None:
+        """Make due now what waits for this chat after an error."""
+        sql = "UPDATE outbox SET due = 0 WHERE account = ? AND chat = ? AND status = 'pending' AND error != ''"
+        self._database.change(sql, address)
 
     def unsent(self, limit: int = 20) -> list[tuple[str, Letter]]:
         """The latest that wait or were given up, each with its status."""

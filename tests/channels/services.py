@@ -196,6 +196,7 @@ class Weixin(Service):
         super().__init__()
         self.scans, self.messages, self.blobs, self.uploads, self.contexts = [], [], {}, {}, {}
         self.replies, self.client_ids, self.expired = Counter(), set(), False
+        self.hold_seconds = 0.2
 
     def say(self, sender, *items, type=1):
         items = [{"type": 1, "text_item": {"text": one}} if isinstance(one, str) else one for one in items]
@@ -248,7 +249,7 @@ class Weixin(Service):
 
     def getupdates(self, get_updates_buf):
         start = int(get_updates_buf.removeprefix("at") or 0)
-        if not self.news.wait_for(lambda: self.messages[start:], 0.2):
+        if not self.news.wait_for(lambda: self.messages[start:] or self.closed, self.hold_seconds):
             return {"msgs": [], "get_updates_buf": ""}
         return {"ret": 0, "msgs": self.messages[start:], "get_updates_buf": f"at{len(self.messages)}"}
 

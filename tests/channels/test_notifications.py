@@ -10,8 +10,9 @@ from agentpark import Echo, Run
 from agentpark.core.errors import AgentParkError
 from agentpark.service.channels import list_channels
 from agentpark.service.doctor import diagnose
+from agentpark.service.triggers import start_graph
 from agentpark.store import Store
-from tests.channels.chatting import add_settings, is_quiet, serving, wait_for
+from tests.channels.chatting import Person, add_settings, is_quiet, serving, wait_for
 from tests.channels.services import refused
 from tests.cli.commands import cli
 from tests.media.vendors import HANG_UP
@@ -84,6 +85,17 @@ def test_delivery_is_retried_in_order_and_never_fails_a_run(park, telegram, capl
     telegram.blocked.clear()
     assert cli("channels", "retry").returncode == 0
     assert [text[0] for text in telegram.texts("3")] == ["a", "b"]
+
+
+def test_what_weixin_refused_goes_out_when_the_chat_writes(park, weixin):
+    Person().logs_in(park, "weixin")
+    write_graph("heard = ChannelReceiver()", name="bot")
+    start_graph(park, "bot")
+    with serving(park, workers=False):
+        write_graph("ok = Approval('A draft', notify='weixin')").run()
+        wait_for(lambda: any("(-2)" in letter["error"] for letter in list_channels(park)["unsent"]))
+        weixin.say(weixin.owner, "hello")
+        assert "A draft" in wait_for(weixin.texts)[0]
 
 
 def test_a_wrong_notify_table_is_named_and_fails_no_run(park, caplog):

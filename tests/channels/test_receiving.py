@@ -1,5 +1,6 @@
 """From a chat's message to a run, and back."""
 
+import asyncio
 import re
 import shutil
 import signal
@@ -9,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from agentpark.channels.accounts import open_channel
 from agentpark.core.errors import AgentParkError
-from agentpark.service.channels import account_status, control_receiver, pairing_code, unpair_sender
+from agentpark.service.channels import account_status, control_receiver, log_out, pairing_code, unpair_sender
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
 from agentpark.testing import ScriptedModel
@@ -82,9 +84,9 @@ def test_kill_9_and_redelivery_make_exactly_one_run_a_message(park, telegram):
         wait_for(lambda: len(telegram.texts()) == 3)
         telegram.redeliver()
         wait_for(lambda: not telegram.faults["getUpdates"])
-        telegram.say(2, "boom")
+        telegram.say(2, "four")
         wait_for(lambda: [run.status for run in runs_of(park)] == ["done"] * 4)
-    assert [text.split()[0] for text in telegram.texts()] == ["one", "two", "three", "boom"]
+    assert [text.split()[0] for text in telegram.texts()] == ["one", "two", "three", "four"]
     assert logged(park).count("three") == 1 and not unsaved
 
 
@@ -214,6 +216,31 @@ def test_weixin_logs_in_decrypts_media_and_recovers_from_an_expired_login(park, 
     assert (conversation, first.text, second.text) == (f"weixin:{weixin.owner}", "你好\nspoken", "again")
     assert [file.path.read_bytes() for file in first.files] == [b"hex key", b"plain", b"0123456789abcdef", b"raw key"]
     assert first.files[2].name == "报告.pdf" and weixin.token.encode() not in stored(park)
+
+
+def test_weixin_keeps_its_login_until_a_new_one_succeeds_and_a_silent_poll_is_normal(park, weixin):
+    weixin.scans = ["binded_redirect"]
+    with pytest.raises(AgentParkError, match="bound elsewhere"):
+        Person().logs_in(park, "weixin")
+    Person().logs_in(park, "weixin")
+    weixin.scans = ["binded_redirect", "expired", "verify_code_blocked", "expired"]
+    Person().logs_in(park, "weixin")
+    with pytest.raises(AgentParkError, match="3 QR codes expired"):
+        Person().logs_in(park, "weixin")
+    weixin.hold_seconds = 60
+    assert asyncio.run(open_channel(park, "weixin").poll("at0", 0.2)) == ([], "at0")
+    log_out(park, "weixin")
+    assert not account_status(park, "weixin")["logged_in"]
+
+
+def test_namesakes_in_two_graphs_share_one_bot(park, telegram):
+    start(park, HEAR, name="shop"), start(park, HEAR, name="desk")
+    for text in ("which?", "/shop_heard a", "/desk_heard b"):
+        telegram.say(2, text)
+    with serving(park, workers=False):
+        wait_for(lambda: is_quiet(park, telegram))
+    assert [text for graph in ("shop", "desk") for *_, text in said(park, graph)] == ["a", "b"]
+    assert "/shop_heard" in telegram.texts()[0]
 
 
 def test_a_plugins_channel_receives_asks_and_reports_a_failure(park):
