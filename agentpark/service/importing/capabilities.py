@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -119,7 +120,7 @@ def import_servers(source: Source, target: Target, config: Json) -> set[str]:
 
 def _without_keys(target: Target, name: str, entry: Json) -> Json:
     args = [str(word) for word in entry.get("args", ())]
-    pairs = [*entry.get("env", {}).items(), *entry.get("headers", {}).items(), *zip(args, args[1:], strict=False)]
+    pairs = [*entry.get("env", {}).items(), *entry.get("headers", {}).items(), *pairwise(args)]
     pairs += [word.partition("=")[::2] for word in args] + parse_qsl(str(entry.get("url", "")).partition("?")[2])
     text = json.dumps(entry, ensure_ascii=False)
     for label, value in pairs:

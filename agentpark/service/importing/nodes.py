@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -104,7 +105,7 @@ class Translator:
     def _without_secrets(self, value: Any, setting: str, where: str) -> Any:
         if isinstance(value, str) and (masked := mask(self.park, value)) != value:
             self.source.note(where, f"Its setting {setting} held a key, which is masked. Read it from .env instead.")
-            return masked
+            return re.sub("‹secret [^›]*›", "‹masked›", masked)
         return value
 
     def _resolved(self, key: str, value: Any, where: str) -> Any:

@@ -94,7 +94,7 @@ class Source:
             return None
         if config.get("state") == "stop":
             self.note(folder, "It was stopped. Here it runs with the rest; disable its cell to keep it out.")
-        self.note_other_files(folder, [path for path in folder.iterdir()])
+        self.note_other_files(folder, list(folder.iterdir()))
         settings = {key: value for key, value in config.items() if not _NOT_SETTINGS.fullmatch(key)}
         id = str(config.get("node_id") or "").strip() or folder.name
         return OldNode(id, type_id.strip(), str(config.get("name") or id), settings, folder)
