@@ -16,6 +16,7 @@ export const VIEWS = [
   { path: "/runs/:run/compare/:other", title: "Compare runs", css: "inspector/inspector.css", load: () => import("./inspector/compare.js") },
   { path: "/inbox", title: "Inbox", nav: true, icon: "inbox", load: () => import("./views/inbox.js") },
   { path: "/apps", title: "Apps", nav: true, icon: "apps", load: () => import("./views/apps.js") },
+  { path: "/library", title: "Library", nav: true, wide: true, icon: "save", css: "library/library.css", load: () => import("./library/index.js") },
   { path: "/files", title: "Files", nav: true, wide: true, icon: "folder", load: () => import("./views/files.js") },
   { path: "/memory", title: "Memory", nav: true, wide: true, icon: "search", load: () => import("./views/memory.js") },
   { path: "/pcs", title: "PCs", load: () => import("./views/pcs.js") },
