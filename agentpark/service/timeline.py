@@ -85,7 +85,7 @@ class Timeline:
             page = self._history.children(self.run.key, parent, after=after, limit=limit + 1)
         shown = [step for step in page[:limit] if status in (None, status_in(self.run, step))]
         marks = self._history.marks(self.run.key, [step.path for step in shown])
-        rows = [self.row(step) | {"spans": spans_of(step, marks[step.path])} for step in shown]
+        rows = [self.row(step) | _course(step, marks[step.path]) for step in shown]
         return {"steps": rows, "next": page[limit - 1].position if len(page) > limit else None}
 
     def row(self, step: StepRecord) -> Json:
@@ -96,7 +96,6 @@ class Timeline:
             "status": status_in(self.run, step),
             "started": step.started,
             "ended": step.ended,
-            "attempts": step.attempts,
             "handled": bool(step.handled),
             "reused_from": self._history.id_of(step.origin),
             "inside": store.steps.count_below(step.run, step.path),
@@ -115,7 +114,7 @@ class Timeline:
         is_plain = step.type in ("console_command_node", "tool")
         streamed = self._history.streamed(key, path) if step.status != "done" else {}
         return self.row(step) | {
-            "spans": spans_of(step, marks),
+            **_course(step, marks),
             "inputs": [views.parts(_readable(step, message)) for message in step.inputs()],
             "settings": step.settings(),
             "outputs": [
@@ -143,14 +142,19 @@ class Timeline:
             count = sum(counts.get(state, 0) for state in states)
             stored = self._stored_as(states)
             page = self._history.in_states(self.run.key, stored, tasks_only=True, limit=limit) if count else []
-            cards = [
-                self.row(step) | {"brief": brief_of(step), "task": self._views.task(step)}
-                for step in page
-                if status_in(self.run, step) in states
-            ]
+            cards = self._cards([step for step in page if status_in(self.run, step) in states])
             unmade = self._not_yet_made() if name == "queued" else []
             columns.append({"name": name, "count": count + len(unmade), "cards": [*cards, *unmade][:limit]})
         return {"columns": columns}
+
+    def _cards(self, steps: list[StepRecord]) -> list[Json]:
+        marks = self._history.marks(self.run.key, [step.path for step in steps if step.attempts > 1])
+        return [
+            self.row(step)
+            | {"tries": _course(step, marks.get(step.path, []))["tries"]}
+            | {"brief": brief_of(step), "task": self._views.task(step)}
+            for step in steps
+        ]
 
     def _not_yet_made(self) -> list[Json]:
         """The nodes whose cells have yet to run."""
@@ -176,6 +180,14 @@ class Timeline:
         return (*states, "running") if was_cut_off else states
 
 
+def _course(step: StepRecord, marks: list[Mark]) -> Json:
+    """Going on after a wait is no new try."""
+    spans = spans_of(step, marks)
+    tries = bool(spans) + sum(span["kind"] in ("failed", "interrupted", "cancelled") for span in spans[:-1])
+    is_between_tries = bool(spans) and spans[-1]["kind"] == "backoff"
+    return {"spans": spans[-MOST_SPANS:], "tries": tries - is_between_tries}
+
+
 def spans_of(step: StepRecord, marks: list[Mark]) -> list[Json]:
     """A step's tries, the pauses between them (`backoff`) and its waits for a person. An open one has no `end`."""
     if step.origin:
@@ -191,12 +203,14 @@ def spans_of(step: StepRecord, marks: list[Mark]) -> list[Json]:
             spans.append({"kind": "backoff" if state == "queued" else "waiting", "start": start, "end": end})
     if not spans and step.started:  # a pass has only its times
         return [{"kind": step.status, "start": step.started, "end": step.ended}]
-    return spans[-MOST_SPANS:]
+    return spans
 
 
 def brief_of(step: StepRecord) -> str:
     error, result = step.error, step.result()
     text = error.message if error else result.text if result else ""
+    if result and result.tool_calls and not text:
+        text = f"Calls {', '.join(call.name for call in result.tool_calls)}"
     return " ".join(text[: 10 * LONGEST_BRIEF].split())[:LONGEST_BRIEF]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta, tzinfo
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -37,17 +37,12 @@ def trends(park: Park, *, days: int = 30, graph: str | None = None, zone: str | 
     midnights = [datetime.combine(day, datetime.min.time(), place).timestamp() for day in dates]
     since, settled = midnights[0], max(midnights[0], (time.time() // SETTLED_SECONDS - 1) * SETTLED_SECONDS)
     total, by_day, by_graph, by_model = _Group(), *(defaultdict[str, _Group](_Group) for _ in range(3))
-
-    @cache
-    def day_of(slot: int) -> str:
-        return datetime.fromtimestamp(slot * SLOT_SECONDS, place).date().isoformat()
-
-    recent = store.history.spend_by_slot(settled, midnights[-1])
-    for slot, name, model, spend in (*_settled_spending(store, since, settled), *recent):
-        for group in (total, by_day[day_of(slot)], by_graph[name], by_model[model]) if graph in (None, name) else ():
+    recent = _spending(store, settled, midnights[-1], place)
+    for (day, name, model), spend in (*_settled_spending(store, since, settled, place).items(), *recent.items()):
+        for group in (total, by_day[day], by_graph[name], by_model[model]) if graph in (None, name) else ():
             group.spend = group.spend.plus(spend)
     for slot, name, runs, failed in store.history.runs_by_slot(since):
-        for group in (total, by_day[day_of(slot)], by_graph[name]) if graph in (None, name) else ():
+        for group in (total, by_day[_day_of(slot, place)], by_graph[name]) if graph in (None, name) else ():
             group.counts["runs"] += runs
             group.counts["failed"] += failed
     for name, model, failed in store.history.failed_turns(since):
@@ -55,18 +50,26 @@ def trends(park: Park, *, days: int = 30, graph: str | None = None, zone: str | 
             by_model[model].counts["failed"] += failed
     return {
         "total": total.to_json("", "runs", "failed"),
-        "days": [
-            by_day[str(day)].to_json(str(day), "runs", "failed") | {"since": begin, "until": end}
-            for day, begin, end in zip(dates, midnights, midnights[1:], strict=False)
-        ],
+        "days": [by_day[str(day)].to_json(str(day), "runs", "failed") for day in dates[:-1]],
         "graphs": [group.to_json(name, "runs", "failed") for name, group in sorted(by_graph.items())],
         "models": [group.to_json(name, "failed") for name, group in sorted(by_model.items())],
     }
 
 
-@lru_cache(maxsize=8)
-def _settled_spending(store: Store, since: float, until: float) -> list[tuple[int, str, str, Spend]]:
-    return store.history.spend_by_slot(since, until)
+def _spending(store: Store, since: float, until: float, place: tzinfo | None) -> dict[tuple[str, str, str], Spend]:
+    """By day, graph and model."""
+    parts = defaultdict(list)
+    for slot, graph, model, spend in store.history.spend_by_slot(since, until):
+        parts[_day_of(slot, place), graph, model].append(spend)
+    return {key: Spend._make(map(sum, zip(*spent, strict=True))) for key, spent in parts.items()}
+
+
+_settled_spending = lru_cache(maxsize=8)(_spending)
+
+
+@lru_cache(maxsize=4096)
+def _day_of(slot: int, place: tzinfo | None) -> str:
+    return datetime.fromtimestamp(slot * SLOT_SECONDS, place).date().isoformat()
 
 
 def _zone(name: str | None) -> tzinfo | None:

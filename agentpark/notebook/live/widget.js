@@ -54,6 +54,14 @@ export default {
     const active = [...elements.values()].some(({ view }) => !["idle", "done", "stale", "skipped"].includes(view.state));
     if (active) model.send({ action: "hello" });
 
+    // A link from the run inspector names the run whose results fill the cells.
+    const address = new URL(location.href), run = address.searchParams.get("run");
+    if (run) {
+      model.send({ action: "pick", run });
+      address.searchParams.delete("run");
+      history.replaceState(history.state, "", address);
+    }
+
     const themes = new MutationObserver(() => elements.forEach((element) => element.setAttribute("theme", marimoTheme())));
     themes.observe(document.body, { attributes: true, attributeFilter: ["class"] });
     return () => themes.disconnect();

@@ -78,7 +78,7 @@ function charts({ total, days, graphs, models }, graph) {
     ]),
     h("div.two", null,
       panel("Cost by day", [["cost", "known cost"], unknown], columns(days, {
-        top: costTop, scale: (value) => `$${+value.toPrecision(3)}`, parts: (day) => [part("cost", day.known_cost / costTop), flag(day)], describe: costText, filter: { graph },
+        top: costTop, scale: (value) => `$${value && costTop < 2 ? value.toFixed(Math.max(2, Math.ceil(-Math.log10(costTop / 2)))) : number(value)}`, parts: (day) => [part("cost", day.known_cost / costTop), flag(day)], describe: costText, filter: { graph },
       })),
       panel("Failures by day", [["failed", "failed"], ["other", "other runs"]], columns(days, {
         top: runTop, scale: number, parts: (day) => [part("failed", day.failed / runTop), part("other", (day.runs - day.failed) / runTop)], describe: failedText, filter: { graph },

@@ -18,7 +18,7 @@ const side = (step, letter) =>
 const verdict = ({ a, changed }) => (changed[0] === "presence" ? `only in ${a ? "A" : "B"}` : changed.join(", ") || "same");
 
 function diffs(text) {
-  const element = diff({ name: "Differences", text });
+  const element = diff({ name: "Differences", text: text.trimEnd() });
   element.firstChild.remove(); // these are no files
   return element;
 }

@@ -112,7 +112,7 @@ export default async function runView({ params: { run: id }, query, signal }) {
 
   about.addEventListener("act", ({ detail: { request, reply, text, comment } }) =>
     post(path`/requests/${request}/answer`, { reply, text, comment }).then(() => (toast("Answered"), inspected.refresh())).catch(complain));
-  const split = h("div.run-split", null, h("div.run-main", null, h("div.tabs", { role: "group", "aria-label": "Views of this run" }, switches), place), pane.element);
+  const split = h("div.run-split", null, h("div.run-main", null, h("div.switches", { role: "group", "aria-label": "Views of this run" }, switches), place), pane.element);
   const page = h("div.page.run-page", null, top, about, split);
 
   // On a narrow screen the step takes the place of the rest.

@@ -29,7 +29,7 @@ export function price(usage) {
 export const took = ({ started, ended }) => (started && ended ? duration(ended - started) : "");
 export const when = (seconds) => new Date(seconds * 1000).toLocaleString(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 export const typeName = (type) => ({ turn: "model turn", basic_trigger_node: "trigger" })[type] ?? type.replace(/_node$/, "").replaceAll("_", " ");
-export const tries = ({ attempts }) => attempts > 1 && count(attempts, "try", "tries");
+export const tries = (step) => step.tries > 1 && count(step.tries, "try", "tries");
 export const joined = (...facts) => facts.filter(Boolean).join(" · ");
 
 export const facts = (pairs) =>

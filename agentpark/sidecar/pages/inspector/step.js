@@ -66,7 +66,7 @@ function figures(step) {
     ["Started", step.started && h("span", { title: moment(step.started) }, new Date(step.started * 1000).toLocaleTimeString())],
     ["Took", took(step)],
     ["Waited", waited && duration(waited)],
-    ["Tries", step.attempts > 1 && number(step.attempts)],
+    ["Tries", step.tries > 1 && number(step.tries)],
     ["Model", step.models.join(", ")],
     ["Tokens", usage.total_tokens && `${number(usage.input_tokens)} in · ${number(usage.output_tokens)} out`],
     ["Cost", price(usage)],

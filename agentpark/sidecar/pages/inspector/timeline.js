@@ -89,7 +89,7 @@ export function timeline(inspected) {
       element.replaceChildren(
         h("span.step-name", { title: joined(step.path, typeName(step.type)) },
           h("span.twist", null, opens && icon("chevron")), mark(step.status), h("span.name", null, name),
-          step.attempts > 1 && h("span.tries", { title: tries(step) }, `×${step.attempts}`),
+          step.tries > 1 && h("span.tries", { title: tries(step) }, `×${step.tries}`),
           opens && h("span.inside", null, number(step.inside))),
         h("span.track", null, step.spans.length ? step.spans.map(bar) : h("span.idle", null, step.reused_from ? "reused" : step.status)),
         h("span.step-time", null, time), h("span.step-cost", null, price(step.usage).replace("cost ", "").replace(" + unknown", " + ?")));
@@ -100,7 +100,7 @@ export function timeline(inspected) {
   function scale() {
     const [origin, end] = whole(), [from, to] = (zoomed ?? [origin, end]).map((time) => time - origin);
     for (const [name, value] of Object.entries({ from, length: to - from, now: end - origin })) content.style.setProperty(`--${name}`, value);
-    const wanted = (to - from) / Math.max(1.5, (axis.clientWidth || 240) / 85), step = TICKS.find((each) => each >= wanted) ?? Math.ceil(wanted / 86400) * 86400;
+    const wanted = (to - from) / Math.max(2, (axis.clientWidth || 240) / 70), step = TICKS.find((each) => each >= wanted) ?? Math.ceil(wanted / 86400) * 86400;
     const ticks = [];
     for (let n = Math.ceil(from / step); n * step < to - step / 2; n++) {
       ticks.push(h("span", null, tickText(n * step, step)));
