@@ -33,7 +33,8 @@ def confine(park: Park, folder: Path, path: str | os.PathLike[str]) -> Path:
     if found.is_relative_to(root):
         below = found.relative_to(root).parts
         places = [found, *found.parents[: len(below)]]
-        private = {_identity(park.memories), _identity(park.root / ".env")} - {None}
+        private = {_identity(park.root / name) for name in (".env", "backups")} | {_identity(park.memories)}
+        private.discard(None)
         if not any(name.startswith(".") for name in below) and private.isdisjoint(map(_identity, places)):
             return found
     raise OffLimits(f"{path} is off limits. Use a path inside the working folder that is not hidden.")

@@ -34,7 +34,7 @@ Driver = Callable[[Scope], Awaitable[None]]
 class Execution:
     """Apart from its constructor, `start` and its two futures, it belongs to the engine's loop."""
 
-    step_type = Step
+    step_type: type[Step] = Step
     replay: Any = None  # in a test, the recording that stands in for models, tools and people
 
     def __init__(self, store: Store, record: RunRecord, *, resumed: bool, ceiling: Effect = "external") -> None:

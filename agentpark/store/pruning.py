@@ -17,6 +17,7 @@ TABLES = tuple(re.findall(r"CREATE TABLE (\w+)", "".join(MIGRATIONS)))
 _OF_RUN = {
     **dict.fromkeys(("steps", "events", "requests", "causes", "run_context", "coding_tasks", "coding_slots"), "run"),
     "handovers": "run",
+    "traced": "run",
     "held_inputs": "taken_by",
     "runs": "key",
 }

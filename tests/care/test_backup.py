@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from agentpark import Append, Park, Run, open_run
+from agentpark.core.confine import OffLimits, confine
 from agentpark.service.devices import owner_token
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
@@ -31,6 +32,11 @@ def test_a_backup_taken_among_writers_makes_a_working_park(park, command, tmp_pa
     graph_of("text = Trigger('')", "paid = counted('once')", "check = Approval(text, after=paid)").run(LARGE, id="asks")
     (script := park.skills / "run.sh").write_text("true")
     script.chmod(0o755)
+    for name in ("data/table.csv", "env/pyvenv.cfg", ".git/HEAD"):
+        (park.root / name).parent.mkdir()
+        (park.root / name).touch()
+    (park.root / "data" / "loop").symlink_to(park.root)
+    command("backup", park.root / "earlier.zip")
     stop = threading.Event()
 
     def write():
@@ -50,7 +56,8 @@ def test_a_backup_taken_among_writers_makes_a_working_park(park, command, tmp_pa
     runs = [open_run(id, new) for id in ids(new) - {"asks"}]
     assert len(runs) >= 3 and all(len(run["Append"].text) == 401 for run in runs if run.status == "done")
     assert open_run("asks", new).answer(True).wait()["check"].text == LARGE and marks() == ["once"]
-    assert os.access(new.skills / "run.sh", os.X_OK) and not (new.root / "backups").exists()
+    assert os.access(new.skills / "run.sh", os.X_OK) and (new.root / "data" / "table.csv").exists()
+    assert not {"backups", "earlier.zip", "env", ".git", "loop"} & {path.name for path in new.root.rglob("*")}
 
 
 def test_secrets_go_in_only_when_asked_for(park, command, tmp_path):
@@ -65,6 +72,8 @@ def test_secrets_go_in_only_when_asked_for(park, command, tmp_path):
         file = Path(command("backup", tmp_path, *options).strip())
         everything = b"".join(contents(file).values())
         assert [secret for secret in secrets if secret.encode() in everything] == expected
+    with pytest.raises(OffLimits):  # to an agent's file tools
+        confine(park, park.root, command("backup").strip())
     assert os.name == "nt" or file.stat().st_mode & 0o077 == 0
     command("restore", file, tmp_path / "new")
     assert Store.of(Park.find(tmp_path / "new")).access.remotes() and (tmp_path / "new" / ".env").exists()

@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from agentpark import Agent, Append, Graph, Park, Run
+from agentpark.service.forks import retry_from
 from agentpark.service.replay.files import record_run
 from agentpark.service.replay.replay import replay_graph
 from agentpark.store import Store
 from agentpark.testing import Call, Fail, ScriptedModel
+from tests.capabilities.helpers import mock, set_servers
 from tests.flows import graph_of, marks
 
 SECRET = "sk-hunter2hunter2"
@@ -148,3 +150,29 @@ def test_changed(replay):
     words = [sys.executable, "-m", "pytest", "-q", "-p", "agentpark", "test_mine.py"]
     output = subprocess.run(words, cwd=park.root, capture_output=True, text=True).stdout
     assert "1 failed, 2 passed" in output and "moon differs in its inputs" in output, output
+
+
+def test_servers_gates_questions_timeouts_and_forks_replay(park, scripted):
+    set_servers(m=mock())
+    calls = [Call("m__pid"), Call("run_command", {"command": "echo ran >> marks"}), Call("ask_user", {"question": "?"})]
+    scripted([*calls, "not JSON", '{"kind": "bug"}'])
+    graph = graph_of(
+        "size = mo.ui.slider(1, 9, value=1)",
+        "tick = Clock('tick', days=1)",
+        "from pydantic import BaseModel\nclass Kind(BaseModel):\n    kind: str",
+        "sort = Agent(tick, mcp_servers=['m'], tools=['run_command', 'ask_user'], output=Kind)",
+        "way = Switch(sort, on=sort.data.kind, cases={'bug': 'bug'})",
+        "bug = Append(way['bug'], text='!' * size.value)",
+        "other = Echo(way['default'])",
+        "@node(effect='paid')\nasync def hang():\n    await asyncio.sleep(99)",
+        "slow = Loop('x', body=lambda _: hang(), count=1, timeout=0.2)",
+        "caught = Response(slow.failed, text='late')",
+    )
+    run = graph.run(set={"size": 3}).answer(True).wait().answer("Yes").wait()
+    assert (run.status, run["bug"].text[-4:], run["caught"].text, marks()) == ("done", "}!!!", "late", ["ran"])
+    retried = retry_from(park, run.id, "bug").start().wait()
+    set_servers(m={"command": "is-not-installed"})
+    for each in (run, retried):
+        replay = replay_graph(park, record_run(park, each.id))
+        assert replay.difference is None, str(replay.difference)
+    assert marks() == ["ran"]

@@ -19,6 +19,7 @@ from agentpark.core.addresses import Address
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
 from agentpark.store.access import Remote
+from agentpark.store.cluster.handovers import Handovers
 from agentpark.store.coding import Task
 from agentpark.store.memory import MemoryKey
 from agentpark.store.migrations import MIGRATIONS
@@ -64,6 +65,7 @@ def add_the_rest(store, run):
     run.context["plan"] = {"steps": [1, 2]}
     store.memory.pin(node, run.key)
     store.memory.hold_inputs(node._replace(node="join"), run.key, [Message.of("held"), None])
+    store.traces.mark(run.key, run.record.ended)
     store.allowances.add(node, "double")
     store.spending.renew(Account(run.key), 1)
     store.queue.set_cause(run.key, Cause(lane="timed", trail=("news",)))
@@ -81,7 +83,7 @@ def add_the_rest(store, run):
     couriers.clear()  # so that it stays unsent
     store.outbox.add("greeting", ["telegram:chat"], "text", text="Hello.")
     store._database.change("UPDATE triggers SET token = ?", (NO_SECRET,))
-    store._database.change("INSERT INTO handovers (run, workflow, lane) VALUES (?, 'workflow', 'lane')", (run.key,))
+    Handovers(store._database).begin([(run.key, "workflow", "lane")])
 
 
 def main():

@@ -6,6 +6,7 @@ import os
 import time
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from importlib.metadata import version
@@ -15,19 +16,30 @@ from tempfile import TemporaryDirectory
 from agentpark.core.errors import UsageError
 from agentpark.core.files import draft_of
 from agentpark.core.jsonio import dumps
-from agentpark.core.park import FOLDERS, Park
+from agentpark.core.park import Park
 from agentpark.service.care import alone, is_clustered
 from agentpark.store import snapshots
 
 MANIFEST, FORMAT = "agentpark-backup.json", 1
 FOLDER = "backups"
 STORE = f"memories/{snapshots.FILE}"
-_OWN = (*FOLDERS, "plugins", "recordings", "agents", "packs", "out", "*.toml", "*.json", "*.md", "*.py", ".gitignore")
-_SECRETS = (".env", "*/.env", "memories/token", "memories/tls.pem", "memories/media-links.key", "memories/.channels")
+# A checkout is a park too, and a restore must not turn the program back.
+_PROGRAM = ("agentpark", "pytest_agentpark", "docs", "tests", "packaging", "build", "dist", "pyproject.toml")
+_SECRETS = (
+    ".env",
+    "*/.env",
+    "*/.env.*",
+    "memories/token",
+    "memories/tls.pem",
+    "memories/media-links.key",
+    "memories/.channels",
+)
 _NEVER = (
     *(f"memories/{name}" for name in ("locks", "snippets", "sidecar.json", "*.lock", "damaged-*")),
     *(f"*/{name}" for name in ("__pycache__", "__marimo__", ".venv", "node_modules", ".*.tmp")),
     ".*.tmp",
+    "__pycache__",
+    "node_modules",
     f"{STORE}*",
     MANIFEST,
 )
@@ -95,7 +107,20 @@ def is_restorable(name: str) -> bool:
     if any(part in ("", ".", "..") for part in parts) or (os.name == "nt" and {"\\", ":"} & set(name)):
         return False
     steps = ("/".join(parts[:end]) for end in range(1, len(parts) + 1))
-    return name == STORE or (_matches(parts[0], (*_OWN, ".env")) and not any(_matches(s, _NEVER) for s in steps))
+    is_hidden = name.startswith(".") and name not in (".env", ".gitignore")
+    return name == STORE or not (is_hidden or any(_matches(step, _NEVER) for step in steps))
+
+
+def is_program(park: Park, name: str) -> bool:
+    return name.partition("/")[0] in _PROGRAM and (park.root / "agentpark" / "__init__.py").exists()
+
+
+def _is_remade(path: Path) -> bool:
+    """A Python environment, or an earlier backup."""
+    if path.suffix == ".zip" and path.is_file():
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return MANIFEST in archive.namelist()
+    return (path / "pyvenv.cfg").exists()
 
 
 def _files(park: Park, folder: Path, with_secrets: bool, left_out: list[str]) -> Iterator[Path]:
@@ -103,7 +128,8 @@ def _files(park: Park, folder: Path, with_secrets: bool, left_out: list[str]) ->
         name = path.relative_to(park.root).as_posix()
         if _matches(name, _NEVER) or name == FOLDER:
             continue
-        if not is_restorable(name) or (_matches(name, _SECRETS) and not with_secrets):
+        is_withheld = _matches(name, _SECRETS) and not with_secrets
+        if is_withheld or not is_restorable(name) or is_program(park, name) or _is_remade(path):
             left_out.append(name)
         elif path.is_file():
             yield path

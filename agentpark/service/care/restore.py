@@ -15,9 +15,17 @@ from agentpark.core.jsonio import loads
 from agentpark.core.park import FOLDERS, Park
 from agentpark.engine.run import Run
 from agentpark.service.care import alone
-from agentpark.service.care.backup import FORMAT, MANIFEST, STORE, is_restorable, require_sqlite, write_backup
-from agentpark.service.host import is_hosted
+from agentpark.service.care.backup import (
+    FORMAT,
+    MANIFEST,
+    STORE,
+    is_program,
+    is_restorable,
+    require_sqlite,
+    write_backup,
+)
 from agentpark.store import Store, snapshots
+from agentpark.store.owners import FileLead
 
 _ACCESS = ("memories/token", "memories/tls.pem")  # never turned back
 _TRIES = 20  # to find a moment at which no run is under way
@@ -45,6 +53,7 @@ def restore(park: Park, file: Path) -> Restored:
         names, made_in = _unpack(file, staged.root)
         paused = _pause_unfinished(staged, file)
         names = [name for name in names if not (name in _ACCESS and (park.root / name).exists())]
+        names = [name for name in names if not is_program(park, name)]
         is_used = (park.root / STORE).exists() or any((park.root / name).exists() for name in names)
         with alone(park):
             damaged = _move_damaged_store(park)
@@ -102,9 +111,12 @@ def _pause_unfinished(staged: Park, file: Path) -> list[str]:
 def _move_damaged_store(park: Park) -> Path | None:
     if not ((file := park.root / STORE).exists() and snapshots.is_damaged(file)):
         return None
-    if is_hosted(park):
+    if not (lead := FileLead(park.memories / "locks" / "host")).take():
         raise Conflict(f"{file} is damaged, and the server has it open. Stop the server, then restore again.")
-    return snapshots.move_away(file)
+    try:
+        return snapshots.move_away(file)
+    finally:
+        lead.release()
 
 
 def _stop_runs(store: Store) -> list[str]:

@@ -96,7 +96,7 @@ def _beginning(store: Store, run: RunRecord) -> dict[str, Any]:
 
 def _step(step: StepRecord, request: dict[str, Any] | None) -> dict[str, Any]:
     outputs = {port: spelt(message) for port, message in step.outputs().items()} if step.status == "done" else {}
-    given = (
+    given: dict[str, Any] = (
         {"reused": True} if step.origin else {"inputs": list(map(spelt, step.inputs())), "settings": step.settings()}
     )
     if step.type == "turn":

@@ -104,7 +104,7 @@ def replay_script(park: Park, file: Path) -> Iterator[Replay]:
 def _scratch_store(park: Park) -> Iterator[Store]:
     with TemporaryDirectory(prefix="agentpark-replay-", ignore_cleanup_errors=True) as folder:
         scratch = Park(park.root)
-        scratch.memories, scratch.cluster_file = Path(folder), Path(folder, "none")
+        scratch.memories = Path(folder)
         store = Store.of(scratch)
         try:
             yield store
