@@ -12,6 +12,9 @@ from pathlib import Path
 from agentpark.core.files import write_atomically
 from agentpark.core.park import Park
 
+# marimo is imported first, as in a kernel: pickle searches the modules in that order for what it sends there.
+_EDITOR = "import marimo; from agentpark.notebook.editor import run; run()"
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -37,21 +40,23 @@ def editor_command(
     options = [word for key, value in settings.items() for word in ("--config", f"{key}={value}")]
     park.workspaces.mkdir(parents=True, exist_ok=True)
     words = ["edit", str(notebook or park.workspaces), "--watch", "--skip-update-check", "--no-sandbox", *options]
-    return _marimo(park, words, port, browser, extra)
+    return _marimo(park, ["-c", _EDITOR], words, port, browser, extra)
 
 
 def app_command(
     park: Park, app: Path, *, port: int | None = None, browser: bool = True, extra: Sequence[str] = ()
 ) -> Launch:
     """`marimo run`, which sends no code to the page."""
-    return _marimo(park, ["run", str(app), "--no-sandbox"], port, browser, extra)
+    return _marimo(park, ["-m", "marimo"], ["run", str(app), "--no-sandbox"], port, browser, extra)
 
 
-def _marimo(park: Park, words: list[str], port: int | None, browser: bool, extra: Sequence[str]) -> Launch:
+def _marimo(
+    park: Park, entry: list[str], words: list[str], port: int | None, browser: bool, extra: Sequence[str]
+) -> Launch:
     options = [*(["--port", str(port)] if port is not None else []), *([] if browser else ["--headless"])]
     env = {**os.environ, "AGENTPARK_HOME": str(park.root), "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1"}
     # -P keeps the park's own files from hiding libraries.
-    return Launch([sys.executable, "-P", "-m", "marimo", *words, *options, *extra], park.root, env)
+    return Launch([sys.executable, "-P", *entry, *words, *options, *extra], park.root, env)
 
 
 def write_snippets(park: Park) -> Path:
