@@ -2,6 +2,7 @@
 import { h, icon } from "../kit.js";
 
 const HEADER = 48, ROW = 18, CODE_LINES = 6;
+export const LINE_HEIGHT = 28; // of the line of output, as in canvas.css
 const EFFECTS = { paid: "Costs money", external: "Changes things outside the run" };
 const BRANCHING = ["Approval", "Switch"]; // their own result passes on whichever way they decide
 

@@ -56,13 +56,13 @@ export function commands(file, select) {
       return editAndSelect({ op: "duplicate", node });
     },
 
-    rename(node) {
+    async rename(node) {
       requireNodes(node);
       const box = input("name", { value: node, required: true });
       const asked = ask(`Rename ${node}`, field("Name", box, "Code that reads it follows. Its memory and last result stay under the old name."), "Rename",
-        ({ name }) => editAndSelect({ op: "rename", node, name: name.trim() }));
+        ({ name }) => file.edit({ op: "rename", node, name: name.trim() }));
       box.select();
-      return asked;
+      if (await asked) select(box.value.trim());
     },
 
     async delete(node) {

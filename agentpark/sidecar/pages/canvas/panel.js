@@ -1,8 +1,8 @@
 // What is shown beside the canvas for the selected box.
-import { badge, buttons, h, refusal, sync } from "../kit.js";
+import { buttons, h, refusal, sync } from "../kit.js";
 import { nodeConnections, nodeSettings } from "../node-settings.js";
 import { href } from "../router.js";
-import { button, complain } from "../ui.js";
+import { button } from "../ui.js";
 
 const PANES = {
   Settings: ({ file, name, signal }) => nodeSettings(file, name, signal),
@@ -26,7 +26,7 @@ export class Panel {
   constructor({ file, live, commands, close, signal }) {
     Object.assign(this, { file, live, commands, close, signal });
     live.addEventListener("change", () => this.#showRun());
-    this.#controls.addEventListener("act", ({ detail }) => live.act({ ...detail, node: this.#name }).catch(complain));
+    live.wired(this.#controls).addEventListener("act", ({ detail }) => this.#controls.dispatchEvent(new CustomEvent("action", { detail: { ...detail, node: this.#name } })));
     this.#tabs.onkeydown = ({ key, target }) => {
       const next = { ArrowRight: target.nextSibling, ArrowLeft: target.previousSibling }[key];
       next?.focus();
@@ -84,6 +84,6 @@ export class Panel {
   #showRun() {
     const view = this.live.views[this.#name];
     if (view && this.#tab === "Output") this.live.card(this.#name).view = { ...view, actions: [] };
-    sync(this.#controls, [["actions", buttons, { actions: view?.actions ?? [] }], ["state", badge, view?.state ?? "idle"]]);
+    sync(this.#controls, [["actions", buttons, { actions: view?.actions ?? [] }]]);
   }
 }

@@ -1,6 +1,6 @@
 // Draws a diagram's boxes and wires, and keeps the elements of those that have not changed.
-import { h, keep, svg, sync } from "../kit.js";
-import { boxElement, insideTop, place, slotLabel } from "./boxes.js";
+import { h, svg, sync } from "../kit.js";
+import { LINE_HEIGHT, boxElement, insideTop, place, slotLabel } from "./boxes.js";
 
 export const wireKey = ({ source, port, target, slot }) => JSON.stringify([source, port, target, slot]);
 export const wireLabel = ({ source, port, target, slot }) => `${source}${port && ` (${port})`} to ${target}${slot ? ` (${slotLabel(slot)})` : ""}`;
@@ -38,7 +38,7 @@ export class Scene {
     this.boxes = new Map(diagram.boxes.map((box) => [box.id, this.#box(box, { isInner: !!this.prefix, isResultUsed: giving.has(box.id), isFed: fed.has(box.id) })]));
     this.wires = new Map(diagram.wires.map((wire) => [wireKey(wire), this.#wire(wire)]));
     for (const [parent, elements] of [[this.#holder, this.boxes], [this.#lines, this.wires]]) {
-      sync(parent, [...elements].map(([key, element]) => [(element.serial ??= `${key} ${++made}`), keep, element]));
+      sync(parent, [...elements.values()].map((element) => [element, (element.make ??= () => element)]));
     }
   }
 
@@ -49,7 +49,7 @@ export class Scene {
     if (box.is_open) {
       element.inside ??= new Scene(`${element.path}/`);
       element.inside.draw(children);
-      element.append(place(element.inside.element, { x: 0, y: insideTop(box), height: children.height }));
+      element.append(place(element.inside.element, { x: 0, y: insideTop(box), height: box.height - insideTop(box) - LINE_HEIGHT }));
     }
     return element;
   }
@@ -60,5 +60,3 @@ export class Scene {
     return Object.assign(element, { wire, d });
   }
 }
-
-let made = 0;

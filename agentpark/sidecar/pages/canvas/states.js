@@ -46,6 +46,7 @@ function paint(scene, stateOf) {
 // Gives the function that paints again, for after the scene has been drawn anew.
 export function showRuns(scene, live) {
   const streams = new Map(); // the end of what each running node has said
+  const carded = new Set();
 
   function stateOf(name) {
     const view = live.views[name] ?? { state: "idle" }, { state, usage, steps } = view;
@@ -55,14 +56,16 @@ export function showRuns(scene, live) {
 
   live.addEventListener("text", ({ detail: event }) => {
     const { node, path, channel, offset, text } = event, key = `${path} ${channel}`, last = streams.get(node);
-    if (!last) live.card(node).view ?? live.card(node).stream(event); // so that its card has the reply from the start
+    // Its card is made now, so that it has the reply from the start.
+    if (!carded.has(node)) Object.assign(live.card(node), { view: live.views[node] }).stream(event);
+    carded.add(node);
     streams.set(node, { key, tail: ((last?.key === key && offset ? last.tail : "") + text).slice(-LINE) });
     const element = scene.boxes.get(node);
     if (element?.parts) showState(element, stateOf(node));
   });
   live.addEventListener("change", () => {
     for (const name of streams.keys()) {
-      if (live.views[name]) live.card(name).view = live.views[name];
+      if (live.views[name] && !live.card(name).isConnected) live.card(name).view = live.views[name];
       if (live.views[name]?.state !== "running") streams.delete(name);
     }
     paint(scene, stateOf);

@@ -22,7 +22,7 @@ Object.assign(ICONS, {
 });
 
 const ZOOM_STEP = 1.25;
-const READABLE = 0.6; // the least scale at which a selected box is shown
+const FEW_BOXES = 40; // on a narrow screen, such a graph opens at its start and not as a map
 const attempt = async (work) => Promise.resolve().then(work).catch(complain);
 const tool = (label, picture, work) => button(label, work, { icon: picture, bare: true });
 const facts = (usage) => h("span.facts", null, spending(usage));
@@ -53,7 +53,7 @@ export default async function canvasView({ params: { graph }, signal }) {
     inspect: () => panel.focus(),
     wires: () => panel.open("Wires").then(() => panel.focus()),
     dismiss: () => select(panel.element.contains(document.activeElement) ? selection : {}),
-    step: (way) => file.diagram?.boxes.length && select({ id: neighbour(file.diagram, selectedBox(), way).id }, READABLE),
+    step: (way) => file.diagram?.boxes.length && select({ id: neighbour(file.diagram, selectedBox(), way).id }),
     undo: () => file.undo(),
     redo: () => file.redo(),
     run: () => live.bar?.actions.includes("run") && live.act({ action: "run" }),
@@ -81,12 +81,12 @@ export default async function canvasView({ params: { graph }, signal }) {
     panel.show(box?.box);
   }
 
-  function select(next, least) {
+  function select(next) {
     selection = next;
     showSelection();
     const element = scene.boxes.get(selection.id);
     if (viewport.isFitted) viewport.fit(); // the panel has taken room, or given it back
-    if (element) viewport.reveal(element.box, least);
+    if (element) viewport.reveal(element.box);
     (element ?? frame).focus({ preventScroll: true });
   }
 
@@ -109,7 +109,8 @@ export default async function canvasView({ params: { graph }, signal }) {
     const now = scene.boxes.get(held)?.box;
     if (was && now && !viewport.isFitted) viewport.pan((was.x - now.x) * viewport.scale, (was.y - now.y) * viewport.scale);
     viewport.resize(file.diagram);
-    if (hadFocus && !document.activeElement?.checkVisibility?.() || (hadFocus && document.activeElement === document.body)) (scene.boxes.get(selection.id) ?? frame).focus({ preventScroll: true });
+    const hasLostFocus = document.activeElement === document.body || document.activeElement.closest("[hidden]");
+    if (hadFocus && hasLostFocus) (scene.boxes.get(selection.id) ?? frame).focus({ preventScroll: true });
     anchor = undefined;
   }
 
@@ -134,6 +135,10 @@ export default async function canvasView({ params: { graph }, signal }) {
     event.preventDefault();
     attempt(action);
   }, { signal });
+  viewport.addEventListener("move", () => queueMicrotask(() => {
+    const boxes = file.diagram?.boxes ?? [];
+    if (!viewport.isLegible && boxes.length && boxes.length <= FEW_BOXES) viewport.reveal(boxes.reduce((a, b) => (b.x < a.x ? b : a)));
+  }), { once: true });
   draw();
 
   return h("div.page.fill.canvas-page", null, graphHeading(graph),

@@ -1,6 +1,7 @@
 // Pans and zooms the world inside its frame, by mouse, wheel, trackpad and touch.
 const NEAREST = 2, FARTHEST = 0.02;
 const LEGIBLE = 0.3; // below this, boxes show only their colour
+const READABLE = 0.6, COMFORTABLE = 0.8;
 const MARGIN = 20, CONTROLS = 44;
 const GRID = 24;
 const CLICK_SLOP = 4;
@@ -51,15 +52,23 @@ export class Viewport extends EventTarget {
   }
 
   // Bring a box into the frame by the shortest way, and near enough to be read.
-  reveal({ x, y, width, height }, least = LEGIBLE) {
+  reveal({ x, y, width, height }) {
     const { clientWidth: across, clientHeight: down } = this.frame;
-    if (this.scale < least) {
-      const scale = Math.max(least, 0.8);
-      this.#set(across / 2 - (x + width / 2) * scale, down / 2 - (y + height / 2) * scale, scale);
+    if (this.scale < READABLE) {
+      // In the middle, unless that would leave room unused beyond the graph's end.
+      const centred = (middle, whole, room) => {
+        const spare = room - whole * COMFORTABLE;
+        return spare > 0 ? spare / 2 : Math.max(spare - MARGIN, Math.min(MARGIN, room / 2 - middle * COMFORTABLE));
+      };
+      this.#set(centred(x + width / 2, this.#size.width, across), centred(y + height / 2, this.#size.height, down - CONTROLS), COMFORTABLE);
     }
     const shift = (start, length, room) => Math.max(MARGIN - start, Math.min(0, room - MARGIN - start - length));
     const by = [shift(this.x + x * this.scale, width * this.scale, across), shift(this.y + y * this.scale, height * this.scale, down - CONTROLS)];
     if (by.some(Boolean)) this.pan(...by);
+  }
+
+  get isLegible() {
+    return this.scale >= LEGIBLE;
   }
 
   toWorld(event) {
@@ -76,7 +85,7 @@ export class Viewport extends EventTarget {
     Object.assign(this, { x, y, scale, isFitted: false });
     const step = GRID * scale * 2 ** Math.max(0, Math.ceil(Math.log2(0.6 / scale)));
     this.world.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
-    this.world.classList.toggle("far", scale < LEGIBLE);
+    this.world.classList.toggle("far", !this.isLegible);
     Object.assign(this.frame.style, { backgroundPosition: `${x}px ${y}px`, backgroundSize: `${step}px ${step}px` });
     this.dispatchEvent(new Event("move"));
   }
