@@ -46,7 +46,7 @@ def drafted(park: Park, graph: str, version: str | None, source: str | None, edi
 
 def propose(park: Park, graph: str, source: str) -> GraphRun:
     """Queue a run that shows the owner the source and what it changes, and saves it if they approve."""
-    notebook = Notebook.of(park.root / "proposal", notebook_text(_CELLS, setup=_SETUP))  # journaled, and in no file
+    notebook = Notebook.of(park.root / "(proposal)", notebook_text(_CELLS, setup=_SETUP))  # journaled, and in no file
     plan = Plan(notebook, "change", Message(Data.of({"graph": graph, "source": source})))
     run, _ = enqueue(Store.of(park), plan)
     wake(park)

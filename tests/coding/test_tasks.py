@@ -166,6 +166,19 @@ def test_a_parked_task_frees_its_place_and_goes_on_by_itself(park, home, monkeyp
     assert run.status == "done"
 
 
+def test_a_pause_holds_a_repair_and_the_next_task(park, home):
+    script = "echo >> ~/turns; until test -f ~/go; do sleep 0.02; done"
+    run = write_graph(
+        task("first", script, repo="shop", check="test $(wc -l < ~/turns) = 2"),
+        task("second", script, "first", prompt="Go on"),
+    ).start()
+    wait_until((home / "turns").exists)
+    run.pause()
+    (home / "go").touch()
+    assert run.wait().status == "waiting" and (home / "turns").read_text() == "\n"
+    assert runs.continue_run(park, run.id).wait().status == "done" and (home / "turns").read_text() == "\n" * 3
+
+
 def test_a_timeout_ends_the_agent_with_its_children(home):
     with pytest.raises(NodeFailed, match="timed out after 1 s"):
         do("sleep 100 & echo $! > ~/pids; wait", timeout=1)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from agentpark.coding.drivers.turn import Spent
-from agentpark.providers.config import BASE_URLS, ProviderConfig
+from agentpark.providers.abilities import BASE_URLS
+from agentpark.providers.config import ProviderConfig
 from agentpark.providers.prices import cost_of, tariff_of
 
 _PROVIDER_TYPES = {"claude": "anthropic", "codex": "openai", "gemini": "gemini"}
