@@ -20,6 +20,7 @@ from agentpark.core.limits import Limits
 from agentpark.core.park import Park, read_toml
 from agentpark.providers.config import READY, provider_files
 from agentpark.service.providers import add_provider, change_provider, remove_provider
+from agentpark.service.telemetry import Telemetry
 from agentpark.service.trash import keep_in_trash
 
 Json = dict[str, Any]
@@ -123,10 +124,11 @@ def _save_settings(park: Park, id: str, data: Json) -> None:
     default, known = settings.get("default_provider"), list(READY | provider_files(park))
     if id == "defaults" and default and default not in known:
         raise UsageError(str(not_found("provider", str(default), known)))
-    try:
-        Limits.model_validate(settings.get("service", {}))
-    except ValidationError as error:
-        raise UsageError(f"`service` is wrong. {explain_invalid(error)}") from None
+    for table, model in (("service", Limits), ("telemetry", Telemetry)):
+        try:
+            model.model_validate(settings.get(table, {}))
+        except ValidationError as error:
+            raise UsageError(f"`{table}` is wrong. {explain_invalid(error)}") from None
     write_atomically(_path(park, id), _as_toml(_path(park, id), settings))
 
 

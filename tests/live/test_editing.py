@@ -125,6 +125,10 @@ def test_a_past_failure_is_inspected_mended_and_continued(park, model, open_note
     notebook.shows("saw reply(day)")
     notebook.bar.get_by_label("Past runs").select_option(failed.id)
     notebook.shows("saw reply(night)")
+    notebook.bar.get_by_label("Past runs").select_option("")
+    notebook.shows("saw reply(day)")
+    notebook.page.goto(f"{notebook.page.url}{'&' if '?' in notebook.page.url else '?'}run={failed.id}")
+    notebook.shows("saw reply(night)")
     notebook.expect("parsed", "failed", "no nights")
     line = graph.path.read_text().splitlines().index("    assert 'night' not in text, 'no nights'") + 1
     notebook.expect("parsed", "failed", f"line {line}")

@@ -100,7 +100,9 @@ export default async function runView({ params: { run: id }, query, signal }) {
 
   function render() {
     const { now, version, last_event, ...run } = inspected.run;
+    const hadFocus = top.contains(document.activeElement);
     sync(top.lastChild, offered(run));
+    if (hadFocus && !top.contains(document.activeElement)) top.firstChild.focus(); // its button has gone
     const inScript = run.kind !== "notebook" && ["failed", "cancelled", "interrupted"].includes(run.status) && !run.actions.includes("resume");
     sync(about, [
       ["summary", summary, { ...run, elapsed: !run.ended && duration(now - run.created, true) }],
