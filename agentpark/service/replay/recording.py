@@ -90,6 +90,7 @@ def _beginning(store: Store, run: RunRecord) -> dict[str, Any]:
         "set": payloads.follow(plan.get("settings", {}), False),
         "page_values": payloads.follow(plan.get("page_values", {}), False),
         "reuse": list(plan.get("reuse", ())),
+        "branch": "base" in plan,  # a retry or a fork of another run
         **{key: plan.get(key) for key in ("start", "passwords", "only")},
     }
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agentpark.core.errors import NodeFailed, UsageError
+from agentpark.core.failure import Failure
 from agentpark.core.message import Message
 from agentpark.core.park import Park
 from agentpark.engine.execution import Execution
@@ -67,6 +68,7 @@ def replay_graph(park: Park, file: Path) -> Replay:
             recorded.get("only", False),
         )
         execution = Execution(store, _new_run(store, recorded, "notebook"), resumed=False)
+        execution.base = earlier if recorded.get("branch") else None
         _stand_in(execution, recorded)
         execution.start(lambda root: Driver(plan, root).run())
         try:
@@ -126,9 +128,11 @@ def _set_the_scene(store: Store, recorded: Recording) -> int:
         store.memory.save_turn(key, run.key, str(number), [(row["role"], Message.from_json(row["message"]))])
     reused = []
     for path, step in recorded["steps"].items():
-        if step.get("reused"):
-            reused.append(StepRecord(store.payloads, run.key, path, 0, step["type"], "done", started=now, ended=now))
-            reused[-1].set_outputs(outputs_of(step))
+        if step.get("reused") or (recorded.get("branch") and step["status"] == "skipped"):
+            was = StepRecord(store.payloads, run.key, path, 0, step["type"], step["status"], started=now, ended=now)
+            was.set_outputs(outputs_of(step))
+            was.error = Failure(step["error"]) if "error" in step else None
+            reused.append(was)
     store.write(lambda: store.steps.save(reused))
     store.runs.release(run.key, "done", ended=now)
     return run.key

@@ -15,6 +15,8 @@ from agentpark.engine.step import Step
 from agentpark.nodes._agent import Agent
 from agentpark.service.replay.recording import Recording, ancestors, outputs_of
 
+_TIMEOUT = "TimeoutError: It timed out"
+
 
 class RecordedFailure(AgentParkError):
     retryable = False
@@ -32,6 +34,7 @@ class StandIns:
             next((outer for outer in ancestors(path) if self._steps.get(outer, {}).get("status") == "failed"), None)
             for path in cancelled
         }
+        self._timed_out |= {path for path, step in self._steps.items() if step.get("error", "").startswith(_TIMEOUT)}
 
     def replaces(self, step: Step) -> bool:
         node = step.node
