@@ -122,7 +122,9 @@ def _describe(preview: dict[str, Any]) -> None:
         if rows:
             show(f"\n{title}:")
             show_table(("", *row) for row in rows)
-    show("\nThis list comes from reading its code. Once used, code can do all that you can: install what you trust.")
+    show(
+        "\nThis list comes from reading its code. Installed code can do all that you can, so take only what you trust."
+    )
 
 
 @packs.callback(invoke_without_command=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import keyword
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator
@@ -34,14 +35,14 @@ class NotebookWriter:
         used: set[str] = set()
         for step in sorted(self._all, key=lambda step: (step.old is None, not _is_variable(step.name))):
             variable = step.name if _is_variable(step.name) and step.name not in self._taken else None
-            self._variables[step] = variable = variable or self._free(step.name, used)
+            self._variables[step] = variable = variable or self._free(step.name)
             is_fit = step.old and step.name.isprintable() and "/" not in step.name and step.name not in used
             self._names[step] = step.name if is_fit else variable
             self._taken.add(variable)
             used.add(self._names[step])
 
-    def _free(self, wanted: str, used: set[str] | None = None) -> str:
-        variable = free_variable(unicodedata.normalize("NFKC", wanted), self._taken | (used or set()))
+    def _free(self, wanted: str) -> str:
+        variable = free_variable(unicodedata.normalize("NFKC", wanted), self._taken)
         self._taken.add(variable)
         return variable
 
@@ -54,7 +55,7 @@ class NotebookWriter:
 
     def text(self) -> str:
         kinds = {step.kind for step in self._all}
-        cells = [f"mo.md({literal('# ' + ' '.join(self._title.split()))})", *[_STAND_IN] * (UNKNOWN in kinds)]
+        cells = [f"mo.md({literal('# ' + _as_prose(self._title))})", *[_STAND_IN] * (UNKNOWN in kinds)]
         cells += ["\n".join([*self._lines(step), self._variables[step]]) for step in self._steps]
         names = sorted(kinds - {UNKNOWN} | ({"Context", "Skipped", "node"} if UNKNOWN in kinds else set()))
         imports = f"from agentpark import {', '.join(names)}"
@@ -65,11 +66,10 @@ class NotebookWriter:
     def _lines(self, step: Step) -> Iterator[str]:
         old, variable = step.old, self._variables[step]
         remarks = [*([old.label] if old and old.label != old.id else []), *step.remarks]
-        if old and step.kind == UNKNOWN and old.settings:
-            remarks.append(f"Its settings were: {', '.join(old.settings)}.")
+        if old and step.kind == UNKNOWN and (given := [key for key, value in old.settings.items() if value]):
+            remarks.append(f"Its settings were: {', '.join(given)}.")
         for remark in remarks:
-            printable = "".join(letter if letter.isprintable() else " " for letter in remark)
-            yield from (f"# {line}" for line in textwrap.wrap(printable, _WIDTH))
+            yield from (f"# {line}" for line in textwrap.wrap(_printable(remark), _WIDTH))
         settings, arguments = dict(step.settings), [self._feed(feed) for feed in step.feeds]
         if step.kind == "InputOutputTest":
             slots = range(max(step.inputs, default=-1) + 1)
@@ -115,6 +115,14 @@ def _with_bodies(steps: list[Step]) -> Iterator[Step]:
 def _is_variable(name: str) -> bool:
     is_plain = name.isidentifier() and name == unicodedata.normalize("NFKC", name) and not name.startswith("_")
     return is_plain and not (keyword.iskeyword(name) or hasattr(builtins, name))
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _as_prose(text: str) -> str:
+    return re.sub(r'[<&"\\\[`]', lambda found: f"&#{ord(found[0])};", _printable(text).strip())
 
 
 def _value(value: object) -> str:

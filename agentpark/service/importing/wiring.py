@@ -52,7 +52,8 @@ class Step:
     def needs(self) -> list[Feed]:
         """Its feeds, and what its body takes from outside."""
         inner = [feed for step in self.body or () for feed in step.needs]
-        return self.feeds + [feed for feed in inner if feed.step is not self and feed.step not in (self.body or ())]
+        own = {self, *(self.body or ())}
+        return self.feeds + [feed for feed in inner if feed.step not in own]
 
     @property
     def depth(self) -> int:

@@ -30,6 +30,11 @@ class Code:
         self.texts = {node.value for node in self.nodes if isinstance(node, ast.Constant) and type(node.value) is str}
         self.imports = list(self._imports())
         self._aliases = {bound: name or module for module, name, bound in self.imports}
+        self._own = {bound for module, _, bound in self.imports if module.partition(".")[0] == "agentpark"}
+        self._own |= {node.name for node in self.nodes if isinstance(node, ast.ClassDef)} | {"super"}
+        self.node_calls = [call for call in self.calls if self._makes_node(call)]
+        # Only where a node takes `**settings` can a mapping be more than data.
+        self._spreads = any(not keyword.arg for call in self.node_calls for keyword in call.keywords)
         self._assigned: dict[str, list[ast.expr]] = defaultdict(list)
         for node in self.nodes:
             match node:
@@ -45,6 +50,12 @@ class Code:
                 module = "." * node.level + (node.module or "")
                 yield from ((module, alias.name, alias.asname or alias.name) for alias in node.names)
 
+    def _makes_node(self, call: ast.Call) -> bool:
+        root = call.func
+        while isinstance(root, ast.Attribute | ast.Call):
+            root = root.value if isinstance(root, ast.Attribute) else root.func
+        return (isinstance(root, ast.Name) and root.id in self._own) or self.called(call) == "partial"
+
     @property
     def defined(self) -> set[str]:
         """Its public functions and classes."""
@@ -58,10 +69,12 @@ class Code:
         return call.func.attr if isinstance(call.func, ast.Attribute) else ""
 
     def values_of(self, setting: str) -> Iterator[ast.expr]:
-        """What is given for it, as a keyword or in a mapping."""
-        for node in self.nodes:
-            if isinstance(node, ast.keyword) and node.arg == setting:
-                yield node.value
+        """What nodes are given for it, as a keyword or in a mapping."""
+        for call in self.node_calls:
+            yield from (keyword.value for keyword in call.keywords if keyword.arg == setting)
+        for node in self.nodes if self._spreads else ():
+            if isinstance(node, ast.Call) and self.called(node) == "dict":
+                yield from (keyword.value for keyword in node.keywords if keyword.arg == setting)
             elif isinstance(node, ast.Dict):
                 pairs = zip(node.keys, node.values, strict=True)
                 yield from (value for key, value in pairs if isinstance(key, ast.Constant) and key.value == setting)

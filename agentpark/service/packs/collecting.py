@@ -27,6 +27,7 @@ from agentpark.service.packs.code import Code
 
 SERVER_FOLDER = "plugins/mcp-{}"
 _SCRIPT_HEADER = re.compile(r"^# /// script\r?\n((?:#(?: .*)?\r?\n)+?)# ///", re.MULTILINE)
+_LOOKED_UP: dict[str, Kind] = {"load": "graph", "node_type": "node"}
 _LEFT_BEHIND = ("__pycache__", "__marimo__", "node_modules")
 
 
@@ -130,13 +131,11 @@ class Collector:
         if header := _SCRIPT_HEADER.search(code.source.text):
             with suppress(tomllib.TOMLDecodeError):
                 self.requires.update(tomllib.loads(re.sub(r"(?m)^# ?", "", header[1])).get("dependencies", ()))
-        for call in code.calls:
-            kind: Kind | None = {"load": "graph", "node_type": "node"}.get(code.called(call))  # type: ignore[assignment]
-            for constant in code.constants_in(call.args[0])[0] if kind and call.args else ():
-                with suppress(NotFound):
-                    self.add(kind or "graph", str(constant.value))
-        if code.path.startswith("skills/"):  # a script's keywords are not a node's settings
-            return
+        for call in code.node_calls:
+            if (kind := _LOOKED_UP.get(code.called(call))) and call.args:
+                for constant in code.constants_in(call.args[0])[0]:
+                    with suppress(NotFound):
+                        self.add(kind, str(constant.value))
         self._follow_names(code, "graph", lambda name: self.add("graph", name))
         self._follow_names(code, "tools", self._add_tool)
         self._follow_names(code, "skills", lambda name: self.add("skill", name))
@@ -153,7 +152,7 @@ class Collector:
             try:
                 add(name)
             except NotFound as error:
-                if name in names and not code.path.startswith(("functions/", "plugins/")):
+                if name in names:
                     raise UsageError(f"{code.path} uses something that is missing. {error}") from None
 
     def _add_tool(self, name: str) -> None:

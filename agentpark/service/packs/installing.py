@@ -71,7 +71,7 @@ class Install:
             "modes": [{"name": mode, "use": _able(park, mode)} for mode in sorted(self._survey.modes)],
             "secrets": [{"name": name, "is_set": _is_set(park, name)} for name in sorted(self._survey.secrets)],
             "requires": [{"name": each, "is_met": not unmet(each, Path("it"))} for each in manifest.requires],
-            "stops": _started(park, self._changes),
+            "stops": _started(park, [path for path in self._changes if self._actions.get(path) != "add"]),
             "conflicts": self._conflicts,
         }
 
@@ -158,12 +158,14 @@ class Install:
 
 
 def list_packs(park: Park) -> list[Json]:
+    with changing(park):  # so that no install is seen half done
+        packs = Record.of(park).packs
     return [
         {"name": name}
         | pack.model_dump(include={"version", "kind", "description", "source", "providers"})
         | {"files": list(pack.files)}
         | {"edited": [path for path, hash in pack.files.items() if digest_at(park.root / path) != hash]}
-        for name, pack in sorted(Record.of(park).packs.items())
+        for name, pack in sorted(packs.items())
     ]
 
 

@@ -109,7 +109,7 @@ class Survey:
             self._tell("replaces", f"the built-in tool {name}, in all of your graphs", code.path)
         for setting in _PROVIDER_SETTINGS:  # also where no call shows the mode
             for name in code.names_in(setting)[0]:
-                self.providers.setdefault(name, set())
+                self.providers[name] = self.providers[name] or {"chat"}
         self.secrets |= code.names_in("secret_env")[0]
         for node in code.nodes:
             match node:
@@ -132,7 +132,7 @@ class Survey:
                 told = [*(code.source.of(argument) for argument in call.args), "its input is the command"]
             for power in powers:
                 self._tell(power, f"{called}({', '.join(told)})" if told else called, f"{code.path}:{call.lineno}")
-        if mode := _MODES.get(called) or ("chat" if "provider" in given else None):
+        if mode := _MODES.get(called):
             if called != "VideoChangePerson" and isinstance(named := given.get("mode"), ast.Constant):
                 mode = mode_named(str(named.value)) or mode
             self.modes.add(mode)

@@ -32,10 +32,10 @@ export function offer(pack) {
   const shown = h("div.stack.pack", null,
     h("p.hint", null, [`A ${pack.kind}.`, pack.installed && `You have ${pack.installed}.`, pack.description].filter(Boolean).join(" ")),
     pack.conflicts.map(refusal),
-    section("It holds", h("div.pack-files", null, pack.files.map(file))),
+    section("It holds", h("p.hint", null, "Choose a file to read it."), h("div.pack-files", null, pack.files.map(file))),
     section("It can",
       pack.powers.length > 0 && facts(pack.powers.map(({ power, what, where }) => [power, what, " ", h("span.hint", null, where)])),
-      h("p.hint", null, "This list comes from reading its code. Once used, code can do all that you can: install what you trust.")),
+      h("p.hint", null, "This list comes from reading its code. Installed code can do all that you can, so take only what you trust.")),
     needed.length > 0 && section("It needs", facts(needed)),
     pack.providers.map(provider),
     pack.stops.length > 0 && notice(`These started graphs will be stopped: ${pack.stops.join(", ")}.`));

@@ -23,8 +23,8 @@ export async function makePack() {
 
 export async function saveAgent() {
   const agentsIn = async ({ id }) => {
-    const { nodes } = await api(path`/mobile/pcs/local/graphs/${id}/nodes`).catch(() => ({ nodes: [] }));
-    return nodes.filter((node) => node.type_id === "agent_node").map((node) => [JSON.stringify([id, node.id]), `${id}: ${node.id}`]);
+    const { outline } = await api(path`/graphs/${id}`).catch(() => ({}));
+    return (outline?.nodes ?? []).filter(({ type }) => type === "Agent").map(({ name }) => [JSON.stringify([id, name]), `${id}: ${name}`]);
   };
   const agents = (await Promise.all((await readGraphs()).map(agentsIn))).flat();
   if (!agents.length) throw new Error("No graph has an Agent yet. Add one first.");
