@@ -1,6 +1,6 @@
 """What the store needs of a database. Its SQL is written once, in the words that SQLite and PostgreSQL share.
 
-Values are `?` or `?1`, flags are 0 or 1, and `INDEXED BY` is a hint that only SQLite gets.
+Values are `?` or `?1`, flags are 0 or 1, a limit of -1 is none, and `INDEXED BY` is a hint that only SQLite gets.
 """
 
 from __future__ import annotations

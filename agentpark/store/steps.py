@@ -113,7 +113,7 @@ class Steps:
     def all(self, run: int) -> list[StepRecord]:
         return self._select("run = ? ORDER BY position", run)
 
-    def below(self, run: int, path: str, *, limit: int = 2**62) -> list[StepRecord]:
+    def below(self, run: int, path: str, *, limit: int = -1) -> list[StepRecord]:
         """The steps inside a step, oldest first; with a limit, the newest of them."""
         return self._select(f"{_BELOW} ORDER BY position DESC LIMIT ?3", run, path, limit)[::-1]
 

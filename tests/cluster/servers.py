@@ -106,15 +106,17 @@ def s3():
 
 def join(root, database, **settings):
     """Make the park at `root` one of a cluster."""
-    (shared := root.parent / "shared").mkdir(exist_ok=True)
-    (root / "cluster.toml").write_text(tomlkit.dumps({"database": database, "files": str(shared)} | settings))
+    if "files" not in settings:
+        (shared := root.parent / "shared").mkdir(exist_ok=True)
+        settings["files"] = str(shared)
+    (root / "cluster.toml").write_text(tomlkit.dumps({"database": database, **settings}))
 
 
 class Member:
     """A process of the cluster, with all that it has started."""
 
     def __init__(self, root, *arguments):
-        self.log = root.parent / f"{os.urandom(3).hex()}.log"
+        self.log = root / f"{os.urandom(3).hex()}.log"
         environment = os.environ | {"AGENTPARK_HOME": str(root)}
         with self.log.open("w") as out:
             self.process = subprocess.Popen([sys.executable, *arguments], stdout=out, stderr=out, env=environment)

@@ -46,6 +46,7 @@ def _template(sql: str) -> tuple[bytes, list[int]]:
         return "%b"
 
     plain = re.sub(r"INDEXED BY \w+", "", sql).replace("%", "%%")
+    plain = re.sub(r"LIMIT (\?\d*)", r"LIMIT nullif(\1, -1)", plain)
     return re.sub(r"'[^']*'|\?(\d*)", slot, plain).encode(), order
 
 
