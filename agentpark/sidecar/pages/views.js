@@ -6,7 +6,7 @@
 export const VIEWS = [
   { path: "/", title: "Graphs", nav: true, icon: "graph", load: () => import("./views/home.js") },
   { path: "/graphs/:graph", tab: "Nodes", load: () => import("./views/graph.js") },
-  { path: "/graphs/:graph/canvas", tab: "Canvas", wide: true, css: "canvas/canvas.css", load: () => import("./canvas/view.js") },
+  { path: "/graphs/:graph/canvas", tab: "Canvas", css: "canvas/canvas.css", load: () => import("./canvas/view.js") },
   { path: "/graphs/:graph/nodes/:node/:pane", load: () => import("./views/node.js") },
   { path: "/graphs/:graph/nodes/:node", load: () => import("./views/node.js") },
   { path: "/graphs/:graph/runs", tab: "Runs", css: "inspector/inspector.css", load: () => import("./inspector/runs.js") },

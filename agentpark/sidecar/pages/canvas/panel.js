@@ -21,7 +21,7 @@ export class Panel {
   #unsaved = new Map(); // half-filled forms, which wait for the person to come back
   #body = h("div.body", { role: "tabpanel" });
   #controls = h("div.run-controls");
-  #tabs = h("div.tabs", { role: "tablist" }, Object.keys(PANES).map((tab) => h("button", { role: "tab", onclick: () => this.open(tab) }, tab)));
+  #tabs = h("div.tablist", { role: "tablist" }, Object.keys(PANES).map((tab) => h("button", { role: "tab", onclick: () => this.open(tab) }, tab)));
 
   constructor({ file, live, commands, close, signal }) {
     Object.assign(this, { file, live, commands, close, signal });
@@ -32,7 +32,8 @@ export class Panel {
       next?.focus();
       next?.click();
     };
-    addEventListener("beforeunload", (event) => [this.#shown, ...this.#unsaved.values()].some((pane) => pane?.content?.isChanged?.()) && event.preventDefault(), { signal });
+    const isUnsaved = (pane) => pane?.content?.isChanged?.() && file.box(pane.name);
+    addEventListener("beforeunload", (event) => [this.#shown, ...this.#unsaved.values()].some(isUnsaved) && event.preventDefault(), { signal });
   }
 
   show(box) {

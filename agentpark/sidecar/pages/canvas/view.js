@@ -22,7 +22,7 @@ Object.assign(ICONS, {
 });
 
 const ZOOM_STEP = 1.25;
-const FEW_BOXES = 40; // on a narrow screen, such a graph opens at its start and not as a map
+const FEW_BOXES = 40, SMALLEST_START = 0.5; // such a graph opens at its start if the whole is too small to read
 const attempt = async (work) => Promise.resolve().then(work).catch(complain);
 const tool = (label, picture, work) => button(label, work, { icon: picture, bare: true });
 const facts = (usage) => h("span.facts", null, spending(usage));
@@ -137,7 +137,7 @@ export default async function canvasView({ params: { graph }, signal }) {
   }, { signal });
   viewport.addEventListener("move", () => queueMicrotask(() => {
     const boxes = file.diagram?.boxes ?? [];
-    if (!viewport.isLegible && boxes.length && boxes.length <= FEW_BOXES) viewport.reveal(boxes.reduce((a, b) => (b.x < a.x ? b : a)));
+    if (viewport.scale < SMALLEST_START && boxes.length && boxes.length <= FEW_BOXES) viewport.reveal(boxes.reduce((a, b) => (b.x < a.x ? b : a)));
   }), { once: true });
   draw();
 

@@ -67,10 +67,6 @@ export class Viewport extends EventTarget {
     if (by.some(Boolean)) this.pan(...by);
   }
 
-  get isLegible() {
-    return this.scale >= LEGIBLE;
-  }
-
   toWorld(event) {
     const [x, y] = this.#inFrame(event);
     return [(x - this.x) / this.scale, (y - this.y) / this.scale];
@@ -85,7 +81,7 @@ export class Viewport extends EventTarget {
     Object.assign(this, { x, y, scale, isFitted: false });
     const step = GRID * scale * 2 ** Math.max(0, Math.ceil(Math.log2(0.6 / scale)));
     this.world.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
-    this.world.classList.toggle("far", !this.isLegible);
+    this.world.classList.toggle("far", scale < LEGIBLE);
     Object.assign(this.frame.style, { backgroundPosition: `${x}px ${y}px`, backgroundSize: `${step}px ${step}px` });
     this.dispatchEvent(new Event("move"));
   }
