@@ -8,8 +8,8 @@ from typing import Any
 
 import networkx
 
-from agentpark.core.contract import OWNER
-from agentpark.core.errors import UsageError
+from agentpark.core.contract import OWNER, SETTLED
+from agentpark.core.errors import Conflict, UsageError
 from agentpark.core.message import Message, Text
 from agentpark.core.park import Park
 from agentpark.notebook.cells import Notebook
@@ -79,6 +79,8 @@ def retry_from(park: Park, id: str, node: str, *, edited: bool = False, set: Map
     branch, step = _branch(park, id, node, edited, set)
     if step and step.status == "skipped" and not step.started:
         raise UsageError(f"{node} was skipped, so it has no input. Retry from a node before it, or fork with an input.")
+    if step and step.status not in SETTLED and branch.base.status in ("queued", "running", "waiting"):
+        raise Conflict(f"{node} has yet to finish in run {id}, and would run twice. Wait for it, or stop that run.")
     branch.plan.replaces = True
     return branch
 

@@ -69,7 +69,7 @@ class Sender:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._exporter.shutdown()
+        self._exporter.shutdown()  # type: ignore[no-untyped-call]
 
     @staticmethod
     def trace_id(run: RunRecord) -> int:

@@ -79,7 +79,7 @@ async def _send_due(store: Store, settings: Telemetry) -> None:
         with await asyncio.to_thread(_sender, store.park, settings) as sender:
             batches = sender.send(runs)
             while (sent := await asyncio.to_thread(next, batches, None)) is not None:
-                store.write(lambda: [traces.mark(run.key, run.ended or 0) for run in sent])
+                traces.mark([(run.key, run.ended or 0) for run in sent])
     if began - floor > 2 * LATEST_COMMIT:
         traces.set_floor(began - LATEST_COMMIT)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from agentpark.core.contract import NodeState
 from agentpark.core.usage import Usage
 from agentpark.store.database import Database, marks, where
 from agentpark.store.payloads import Payloads
@@ -124,7 +125,7 @@ class History:
         sql, values = _all(conditions)
         return self._steps._select(f"{sql} ORDER BY position LIMIT ?", *values, limit)
 
-    def counts(self, run: int) -> list[tuple[str, str, bool, int]]:
+    def counts(self, run: int) -> list[tuple[NodeState, str, bool, int]]:
         """How many steps there are of each state, type and riskiness."""
         sql = "SELECT status, type, risky, count(*) FROM steps WHERE run = ? GROUP BY status, type, risky"
         return [(status, type, bool(risky), count) for status, type, risky, count in self._database.rows(sql, (run,))]
@@ -159,7 +160,7 @@ class History:
 
     def spend(self, run: int, path: str | None = None) -> Spend:
         """Of a run, or of a step with those inside it."""
-        places = [[("path = ?", [path])], _below(path)] if path else [[]]
+        places: list[list[Condition]] = [[("path = ?", [path])], _below(path)] if path else [[]]
         total = Spend()
         for place in places:  # apart, so that each uses the index
             sql, values = _all([("run = ?", [run]), *place])
@@ -170,7 +171,8 @@ class History:
         """The path, provider, model and spending of the steps with paths from `first` to `last`."""
         sql = f"""SELECT path, provider, model, {_SUMS} FROM spending WHERE run = ? AND path >= ? AND path <= ?
                   GROUP BY path, provider, model"""
-        return [(*row[:3], Spend.of(row[3:])) for row in self._database.rows(sql, (run, first, last))]
+        rows = self._database.rows(sql, (run, first, last))
+        return [(path, provider, model, Spend.of(sums)) for path, provider, model, *sums in rows]
 
     # Trends, by slot of time
 

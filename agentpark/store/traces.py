@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agentpark.store.database import Database
+from agentpark.store.database import Database, upsert
 
 _FLOOR = 0  # no run has this key; its row holds the time before which nothing is due
 
@@ -17,7 +17,7 @@ class Traces:
 
     def set_floor(self, time: float) -> None:
         def record() -> None:
-            self.mark(_FLOOR, time)
+            self.mark([(_FLOOR, time)])
             self._database.change("DELETE FROM traced WHERE ended < ?", (time,))
 
         self._database.write(record)
@@ -32,6 +32,7 @@ class Traces:
                  ORDER BY ended LIMIT ?"""
         return [key for (key,) in self._database.rows(sql, (floor, limit))]
 
-    def mark(self, run: int, ended: float) -> None:
-        sql = "INSERT INTO traced (run, ended) VALUES (?, ?) ON CONFLICT (run) DO UPDATE SET ended = excluded.ended"
-        self._database.change(sql, (run, ended))
+    def mark(self, endings: list[tuple[int, float]]) -> None:
+        """Takes each run's key and the time at which it ended."""
+        if endings:
+            self._database.write(lambda: self._database.execute_many(upsert("traced", "run", "ended"), endings))

@@ -4,7 +4,7 @@ import pytest
 
 from agentpark import Run
 from agentpark.cli import main
-from agentpark.core.errors import NotFound, UsageError
+from agentpark.core.errors import Conflict, NotFound, UsageError
 from agentpark.core.message import Message, Resource, Text
 from agentpark.service.compare import Comparison
 from agentpark.service.forks import fork, retry_from
@@ -92,7 +92,10 @@ def test_a_retry_keeps_to_the_branches_that_were_taken(park):
 
 def test_a_node_that_never_finished_is_not_run_unasked(park):
     cells = ["t = Trigger('x')", "ok = Approval(t)", "a = work(ok.approved, tag='a')", "b = work(t, tag='b')"]
-    first = write_graph(*cells, "end = MultiInput(a, b)", setup=LOGGED).run().stop()
+    first = write_graph(*cells, "end = MultiInput(a, b)", setup=LOGGED).run()
+    with pytest.raises(Conflict, match="would run twice"):
+        retry_from(park, first.id, "ok")
+    first.stop()
     ran(park)
     again = retry_from(park, first.id, "b").start().wait()
     assert (again.status, ran(park), again.requests) == ("failed", "b", [])

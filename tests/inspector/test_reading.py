@@ -74,6 +74,16 @@ def test_a_run_whose_owner_died_is_listed_and_shown_as_interrupted(park):
     assert [column["name"] for column in timeline.board()["columns"] if column["cards"]] == ["waiting"]
 
 
+def test_an_unfinished_step_shows_its_streamed_text_as_last_corrected(park):
+    store = Store.of(park)
+    run = store.runs.create("g", "main", "script")
+    pieces = [("answer", "Hello ", 0), ("stderr", "oops", 0), ("answer", "wrong", 6), ("answer", "p me", 3)]
+    events = [(run.key, seq, 1.0, "text", "a", *piece) for seq, piece in enumerate(pieces, 1)]
+    store.write(lambda: store.steps.save([StepRecord(store.payloads, run.key, "a", 1, "x", "running")]))
+    store.write(lambda: store.events.add(events))
+    assert Timeline(park, run.id).step("a")["streamed"] == {"answer": "Help me", "stderr": "oops"}
+
+
 def test_trends_count_failures_and_never_take_an_unknown_price_for_zero(park, digest):
     digest.run("refuse")
     digest.run()
