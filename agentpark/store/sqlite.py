@@ -98,7 +98,7 @@ class SqliteDatabase(Database):
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._lock:
             try:
-                return self.execute(sql, values).fetchall()
+                return self._connection.execute(sql, values).fetchall()
             except sqlite3.Error as error:
                 raise self._explain(error) from None
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from temporalio.client import Client
 
 from agentpark.core.errors import AgentParkError, UsageError
@@ -28,8 +30,10 @@ async def connect(store: Store) -> Client:
 
 def unreachable(store: Store, error: Exception) -> AgentParkError:
     settings = cluster_of(store).settings
+    causes = re.findall(r'message: "([^"]+)"', str(error))  # the rest is a dump of the client's internals
+    cause = causes[-1] if causes else str(error)[:200]
     return AgentParkError(
-        f"Temporal at {settings.temporal} cannot be used ({str(error)[:200]}). Queued runs wait for it. "
+        f"Temporal at {settings.temporal} cannot be used ({cause}). Queued runs wait for it. "
         "Check that it is running, and `temporal` and `namespace` in cluster.toml."
     )
 
