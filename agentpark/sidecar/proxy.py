@@ -16,8 +16,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-_PASSED_UP = ("accept", "content-", "range", "if-", "last-event-id", "marimo-", "user-agent", "x-runtime-url")
-_PASSED_UP += ("idempotency-key",)  # marimo saves nothing without it
+_FOR_MARIMO = ("marimo-", "x-runtime-url", "idempotency-key")  # it saves nothing without the last
+_PASSED_UP = ("accept", "content-", "range", "if-", "last-event-id", "user-agent", *_FOR_MARIMO)
 _PASSED_DOWN = {"accept-ranges", "cache-control", "content-disposition", "content-encoding", "content-length"}
 _PASSED_DOWN |= {"content-range", "content-type", "etag", "last-modified", "retry-after", "vary", "x-accel-buffering"}
 

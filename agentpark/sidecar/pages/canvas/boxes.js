@@ -54,6 +54,6 @@ export function showState(element, { state, cost = "", line = "", fired = [] }) 
   }
   parts.cost.textContent = cost;
   parts.line.replaceChildren(h("span", null, line || (state === "idle" ? "Not run yet" : state)));
-  parts.line.classList.toggle("said", !!line);
+  parts.line.classList.toggle("has-text", !!line);
   for (const port of element.children) if (port.side === "out") port.classList.toggle("fired", fired.includes(port.port));
 }

@@ -32,7 +32,7 @@ const runControls = group("div.run-controls", ({ usage, state, actions }) => [
 
 export default async function canvasView({ params: { graph }, signal }) {
   const file = await CanvasFile.follow(graph, signal), live = new LiveGraph(graph, signal), scene = new Scene();
-  const world = h("div.world", null, scene.element);
+  const world = h("div.world.far", null, scene.element); // no text is laid out before the scale is known
   const frame = h("div.frame", { role: "application", tabindex: 0, "aria-label": "Canvas. Arrows select a node, and ? lists the keys." }, world);
   const viewport = new Viewport(frame, world, signal), paint = showRuns(scene, live);
   const commands = commandsFor(file, (id) => select({ id }));
