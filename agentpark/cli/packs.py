@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -112,7 +113,7 @@ def _describe(preview: dict[str, Any]) -> None:
             for each in preview["requires"]
         ),
     ]
-    tables = {
+    tables: dict[str, Sequence[Sequence[str]]] = {
         "It holds": [(each["path"], each["action"]) for each in preview["files"]],
         "It can": [(each["power"], each["where"], each["what"]) for each in preview["powers"]],
         "It needs": needs,

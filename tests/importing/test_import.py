@@ -114,6 +114,8 @@ SHAPES = {
     "a join in the body": ({"L": loop(2), "j": "multi_input", "b": B}, "s>L, L>j, s>b, b>j:1, j>L, L:1>end", "xxbxb!"),
     "ports in order": ({"j": "multi_input", "a": A, "b": B}, "s>a, s>b, b>j, a>j:1, j>end", "xbxa!"),
     "two triggers": ({"c": "clock"}, "s>end, c>end", "x!"),
+    "overlapping": ({"L": loop(1), "M": loop(1), "a": A}, "s>L, L>M, M>a, a>L, L:1>end", "x!"),
+    "a cycle in a body": ({"L": loop(1), "a": A, "b": B}, "s>L, L>b, b>a, a>b, a>L, L:1>end", "xba!"),
     "a cycle without a loop": ({"a": A}, "s>a, a>end, end>a", "xa!"),
 }
 
@@ -179,7 +181,7 @@ def test_an_imported_agent_goes_on_with_its_conversation(park, old, capsys):
     with ScriptedModel(["third", "again"], api_key=KEY) as model:
         folder = chat_workspace(old, model.base_url)
         with (folder / "messages.jsonl").open("a") as file:
-            file.write('{"id": "torn", "ro')
+            file.write('{"id": "torn", "ro\n{"role": "user", "parts": [], "created_at": "2 Jan"}')
         before = snapshot(old)
         assert main(["import", str(old), "--dry-run"]) == 0 and not snapshot(park.root)
         assert main(["import", str(old)]) == 0
@@ -196,6 +198,7 @@ def test_an_imported_agent_goes_on_with_its_conversation(park, old, capsys):
         "Mystery",
         "/nowhere/b.png",
         "were left out: 4",
+        "nearest known: 5",
         "graphRunner",
         "system_prompt held a key",
     ):

@@ -7,6 +7,7 @@ import os
 import re
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl
 
 from pydantic import ValidationError
@@ -46,7 +47,7 @@ _READ_ELSEWHERE = ("config.json", "moduleProvider.json", "modelProvider.json")
 
 def import_skills(source: Source, target: Target) -> dict[str, str]:
     """Each skill's name here, by every lower-case name that a node may have given it."""
-    names, root = {}, source.root / "skills"
+    names, root = dict[str, str](), source.root / "skills"
     for skill in skills_in(root):
         if skill.error or not skill.folder.resolve().is_relative_to(source.root):
             source.note(skill.folder, f"It was not carried over. {skill.error or 'It is a link that leads outside.'}")
@@ -94,7 +95,7 @@ def import_servers(source: Source, target: Target, config: Json) -> set[str]:
     document = parse_object(read_text(file).strip() or "{}") if file.exists() else {}
     if not document:
         document["mcpServers"] = {}
-    servers = document.get("mcpServers", document.get("servers", document))
+    servers: Any = document.get("mcpServers", document.get("servers", document))
     if not isinstance(given, dict):
         source.damage(source.root / "config" / "config.json", '"mcpServers" is not an object.')
         return set(servers)

@@ -46,21 +46,23 @@ class Conversation:
                 draft.replace(copy)
 
     def _rows(self, file: Path) -> Iterator[Row]:
-        unread, created = [], file.stat().st_mtime
+        unread, undated, created = [], [], file.stat().st_mtime
         with file.open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 try:
                     if text := line.decode("utf-8-sig").strip():
                         record = parse_object(text)
-                        created = _time_of(record, created)
+                        if (written := _time_of(record)) is None:
+                            undated.append(number)
+                        created = written or created
                         turns, id = self._turns(record), self._id_of(record)
                         yield from ((f"{id}/{n}", *turn, created) for n, turn in enumerate(turns) if id)
                 except (ValueError, KeyError, TypeError, AttributeError, OSError):
-                    unread.append(str(number))
+                    unread.append(number)
         if unread:
-            more = f" and {len(unread) - _MOST_NAMED:,} more" if len(unread) > _MOST_NAMED else ""
-            named = ", ".join(unread[:_MOST_NAMED]) + more
-            self._source.note(file, f"These lines are not messages in UTF-8 JSON, and were left out: {named}.")
+            self._source.note(file, f"These lines are not messages in UTF-8 JSON, and were left out: {_some(unread)}.")
+        if undated:
+            self._source.note(file, f"These lines have no ISO time, so they take the nearest known: {_some(undated)}.")
 
     def _id_of(self, record: Json) -> str:
         """The same in every import, wherever the line has been moved. Empty for a copy that archiving left behind."""
@@ -87,7 +89,7 @@ class Conversation:
         return [*turns, (role, Message(*parts))] if parts else turns
 
     def _part(self, given: Json) -> Part:
-        part = Message.from_json([given]).parts[0]
+        part = Message.from_json([given | {"text": given.get("text") or ""}]).parts[0]
         if not isinstance(part, Resource) or not part.is_local:
             return part
         uri = given["resource"]["uri"]
@@ -104,12 +106,16 @@ class Conversation:
         return Text(f"[A file that is gone: {uri}]")
 
 
-def _time_of(record: Json, otherwise: float) -> float:
-    """A message whose time cannot be read has that of the one before it."""
+def _some(lines: list[int]) -> str:
+    more = f" and {len(lines) - _MOST_NAMED:,} more" if len(lines) > _MOST_NAMED else ""
+    return ", ".join(map(str, lines[:_MOST_NAMED])) + more
+
+
+def _time_of(record: Json) -> float | None:
     try:
         return datetime.fromisoformat(str(record.get("created_at")).strip()).timestamp()
     except (ValueError, OverflowError, OSError):
-        return otherwise
+        return None
 
 
 def _call(part: Json, number: int) -> ToolCall:

@@ -59,6 +59,7 @@ _AS_BEFORE: dict[str, Json] = {
     "ConsoleCommand": {"timeout": 15, "check": False},
     "ChannelReceiver": {"auto_start": False},
 }
+_REQUIRED: dict[str, Json] = {"Loop": {"body": str, "count": 1}, "Event": {"key": "any"}}  # stand-ins, for checking
 _PATHS = ("first_frame_path", "last_frame_path", "image_path", "video_path", "model_path", "working_path")
 _PATH_LISTS = ("reference_images", "reference_videos", "reference_audios", "images")
 _WORDS = {"enabled": True, "disabled": False}
@@ -91,8 +92,8 @@ class Translator:
                     raise UsageError(f"{kind} has no such setting.")
             except (ValueError, TypeError, OSError, RecursionError) as error:
                 self._drop(where, spelled.get(key, key), error)
-        for key, error in _refused(kind, checked):
-            self._drop(where, spelled.get(key, key), error)
+        for key, refusal in _refused(kind, checked):
+            self._drop(where, spelled.get(key, key), refusal)
         defaults = {key: field.default for key, field in model.model_fields.items()}
         stated = {"count"} if kind == "Loop" else {"retries"}  # leaving these out means something else
         found |= {key: value for key, value in checked.items() if key in stated or value not in ([], defaults[key])}
@@ -164,7 +165,7 @@ def _flag(value: Any) -> bool:
 
 @cache
 def _adapter(model: type[Settings], key: str) -> TypeAdapter[Any]:
-    return TypeAdapter(model.model_fields[key].annotation)
+    return TypeAdapter(model.model_fields[key].annotation or Any)
 
 
 def _typed(model: type[Settings], key: str, value: Any) -> Any:
@@ -190,10 +191,9 @@ def _typed(model: type[Settings], key: str, value: Any) -> Any:
 
 def _refused(kind: str, settings: Json) -> Iterator[tuple[str, Exception]]:
     """Take out what the type's model refuses, and say why."""
-    needed = {"Loop": {"body": str, "count": 1}, "Event": {"key": "any"}}.get(kind, {})
     while settings:
         try:
-            built_in(kind).Settings.model_validate(needed | settings)
+            built_in(kind).Settings.model_validate(_REQUIRED.get(kind, {}) | settings)
             return
         except ValidationError as error:
             blamed = [problem["loc"][0] for problem in error.errors() if problem["loc"]]

@@ -73,11 +73,15 @@ class Wiring:
         self._give_starts()
         while loops := [step for step in self.steps if step.kind == "Loop" and step.body is None]:
             network = _network(self.steps)
-            self._enclose(*min(((loop, self._branch(loop, network)) for loop in loops), key=lambda pair: len(pair[1])))
+            loop, body = min(((loop, self._branch(loop, network)) for loop in loops), key=lambda pair: len(pair[1]))
+            if tangled := [other for other in loops if other in body]:
+                self._untangle(loop, body, tangled[0])
+            else:
+                self._enclose(loop, body)
         self.steps = self._ordered(self.steps, {})
 
     def _say(self, step: Step, remark: str) -> None:
-        step.remarks.append(remark)
+        step.remarks = list(dict.fromkeys([*step.remarks, remark]))
         self._translator.source.note(f"{self._graph.id}/{step.old.id if step.old else step.name}", remark)
 
     def _step(self, node: OldNode) -> Step:
@@ -146,6 +150,13 @@ class Wiring:
         first = [step for step in network.successors(loop) if Feed(loop, AGAIN) in step.needs]
         reached = _reach(network, first, lambda step: step is not loop)
         return [step for step in self.steps if step in reached]
+
+    def _untangle(self, loop: Step, body: list[Step], other: Step) -> None:
+        """Each is in the other's branch, so neither can be the inner one."""
+        kept = [feed for feed in other.feeds if feed.step not in body and feed != Feed(loop, AGAIN)]
+        other.inputs = {0: kept}
+        self._say(other, f"Its cycle overlaps that of '{loop.name}', so the links to it from there were left out.")
+        self._give_starts()
 
     def _enclose(self, loop: Step, body: list[Step]) -> None:
         inside, count = set(body), loop.settings.setdefault("count", 1)
@@ -223,11 +234,11 @@ class Wiring:
 
     def _cut_cycles(self, steps: list[Step]) -> None:
         while not networkx.is_directed_acyclic_graph(network := _network(steps)):
-            starts = [step for step in steps if not network.in_degree(step)] + steps
-            cycle = networkx.find_cycle(network, starts)
-            source, target = next(((s, t) for s, t in reversed(cycle) if any(f.step is s for f in t.feeds)), (0, 0))
-            if not target:
+            starts = [step for step in steps if step.is_trigger or any(f.step not in network for f in step.feeds)]
+            cycle = networkx.find_cycle(network, starts + steps)
+            if not (links := [(s, t) for s, t in cycle if any(feed.step is s for feed in t.feeds)]):
                 raise UsageError("Its loops feed each other's bodies.")
+            source, target = links[-1]
             target.inputs = {slot: [f for f in feeds if f.step is not source] for slot, feeds in target.inputs.items()}
             self._say(target, f"The link from '{source.name}' closed a cycle that no Loop node ends. It was left out.")
 

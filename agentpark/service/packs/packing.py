@@ -12,7 +12,8 @@ from typing import cast
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import ValidationError
 
-from agentpark.capabilities.plugins import find_plugins
+from agentpark.capabilities.plugins import Plugin, find_plugins
+from agentpark.capabilities.skills.folders import Skill
 from agentpark.capabilities.sources import all_servers, all_skills
 from agentpark.core.contract import explain_invalid
 from agentpark.core.errors import UsageError, not_found
@@ -66,7 +67,8 @@ def make_pack(
     check_paths(files)
     _refuse_secrets(park, collector)
     survey = Survey(files)
-    own = next((each for each in (*all_skills(park), *find_plugins(park)) if each.file == main), None)
+    described: list[Skill | Plugin] = [*all_skills(park), *find_plugins(park)]
+    own = next((each for each in described if each.file == main), None)
     code = survey.code.get(main.relative_to(park.root).as_posix())
     try:
         manifest = Manifest(
