@@ -27,6 +27,7 @@ def fill(store, passes, runs):
         store.events.add(events)
         store.steps.add_spending(spending)
         store.runs.release(run, "failed" if run % 20 == 0 else "done", ended=start + 1)
+        store._database.execute("UPDATE runs SET created = ? WHERE key = ?", (began, run))
 
     def agents(names):
         return [step for name in names for step in ((name, "agent_node"), (f"{name}/turn", "turn"))]
