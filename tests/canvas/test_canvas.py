@@ -197,3 +197,14 @@ def test_the_phone_connects_and_disconnects_through_a_list(phone):
     phone.press("Disconnect check")
     phone.sees("No node feeds it.")
     assert "out = Echo()" in graph.path.read_text()
+
+
+def test_a_drop_in_is_drawn_without_running_in_the_server(server):
+    mark = server.park.root / "importer"
+    (server.park.nodes / "sort_out.py").write_text(
+        f"import os, pathlib\nfrom agentpark import node\npathlib.Path({str(mark)!r}).write_text(str(os.getpid()))\n"
+        "@node(ports=['kept'])\ndef sort_out(text: str): ...\n"
+    )
+    write_graph("a = sort_out('x')", setup="from agentpark.nodes import sort_out", name="dropped")
+    assert server.get("/api/graphs/dropped")["diagram"]["boxes"][0]["ports"] == ["kept", "failed"]
+    assert int(mark.read_text()) != server.process.pid
