@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
+
+from agentpark.core.errors import NotFound
 
 
 def __getattr__(name: str) -> Any:
@@ -10,4 +13,9 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(name)
     from agentpark.nodes._registry import node_type
 
-    return node_type(name)
+    try:
+        return node_type(name)
+    except NotFound as error:
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("importlib"):
+            raise  # an import would replace an AttributeError, and with it the reason
+        raise AttributeError(str(error)) from None  # as pickle expects, which asks every module

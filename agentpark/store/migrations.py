@@ -168,7 +168,7 @@ MIGRATIONS: tuple[str, ...] = (
         digest TEXT NOT NULL,
         rejected TEXT,
         error TEXT
-    );
+    ) WITHOUT ROWID;
 
     CREATE TABLE triggers (
         graph TEXT NOT NULL,
@@ -183,10 +183,15 @@ MIGRATIONS: tuple[str, ...] = (
         settings TEXT NOT NULL,
         misses TEXT NOT NULL,
         PRIMARY KEY (graph, node)
-    );
+    ) WITHOUT ROWID;
 
-    CREATE TABLE devices (id TEXT NOT NULL PRIMARY KEY, name TEXT NOT NULL, created REAL NOT NULL, hash TEXT UNIQUE);
-    CREATE TABLE pairing_codes (hash TEXT NOT NULL PRIMARY KEY, expires REAL NOT NULL);
+    CREATE TABLE devices (
+        id TEXT NOT NULL PRIMARY KEY,
+        name TEXT NOT NULL,
+        created REAL NOT NULL,
+        hash TEXT UNIQUE
+    ) WITHOUT ROWID;
+    CREATE TABLE pairing_codes (hash TEXT NOT NULL PRIMARY KEY, expires REAL NOT NULL) WITHOUT ROWID;
     CREATE TABLE remotes (
         number INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
@@ -201,7 +206,7 @@ MIGRATIONS: tuple[str, ...] = (
         created REAL NOT NULL,
         secret TEXT NOT NULL,
         hash TEXT NOT NULL UNIQUE
-    );
+    ) WITHOUT ROWID;
 
     CREATE INDEX requests_pausing ON requests (run) WHERE status = 'pending' AND kind = 'pause';
 
@@ -231,7 +236,13 @@ MIGRATIONS: tuple[str, ...] = (
         held INTEGER NOT NULL
     );
 
-    CREATE TABLE channel_accounts (account TEXT PRIMARY KEY, identity TEXT, cursor TEXT, error TEXT, refused TEXT);
+    CREATE TABLE channel_accounts (
+        account TEXT PRIMARY KEY,
+        identity TEXT,
+        cursor TEXT,
+        error TEXT,
+        refused TEXT
+    ) WITHOUT ROWID;
     CREATE TABLE channel_senders (
         number INTEGER PRIMARY KEY,
         account TEXT NOT NULL,
@@ -239,8 +250,13 @@ MIGRATIONS: tuple[str, ...] = (
         approves INTEGER NOT NULL,
         UNIQUE (account, sender)
     );
-    CREATE TABLE channel_codes (hash TEXT NOT NULL PRIMARY KEY, account TEXT, approves INTEGER, expires REAL);
-    CREATE TABLE channel_paces (lane TEXT NOT NULL PRIMARY KEY, last REAL NOT NULL);
+    CREATE TABLE channel_codes (
+        hash TEXT NOT NULL PRIMARY KEY,
+        account TEXT,
+        approves INTEGER,
+        expires REAL
+    ) WITHOUT ROWID;
+    CREATE TABLE channel_paces (lane TEXT NOT NULL PRIMARY KEY, last REAL NOT NULL) WITHOUT ROWID;
     CREATE TABLE channel_chats (
         account TEXT NOT NULL,
         chat TEXT NOT NULL,
@@ -248,7 +264,7 @@ MIGRATIONS: tuple[str, ...] = (
         receiver TEXT NOT NULL,
         seen REAL NOT NULL,
         PRIMARY KEY (account, chat)
-    );
+    ) WITHOUT ROWID;
     CREATE TABLE channel_inbox (
         key INTEGER PRIMARY KEY AUTOINCREMENT,
         account TEXT NOT NULL,

@@ -6,6 +6,7 @@ A reference is JSON: a small value as it is, or `{"#": hash}`.
 from __future__ import annotations
 
 import time
+import zlib
 from collections.abc import Callable
 from hashlib import blake2b
 from pathlib import Path
@@ -20,6 +21,7 @@ from agentpark.store.database import Database
 
 LONGEST_INLINE = 120
 LONGEST_IN_DATABASE = 256 * 1024
+DEFLATED_SIZES = range(512, 16 * 1024)  # where most messages are, and deflating takes little time
 REFERENCE_SECONDS = 1  # how long a message trusts its reference, since what nothing refers to may be pruned
 SET_ASIDE = "old-"  # before the hash of a payload that is about to be pruned
 
@@ -77,7 +79,9 @@ class Payloads:
         digest = blake2b(body, digest_size=16).hexdigest()
         if len(body) > LONGEST_IN_DATABASE:
             self.large.keep(digest, body)
-        self._database.new_payloads[digest] = body if len(body) <= LONGEST_IN_DATABASE else None
+            self._database.new_payloads[digest] = None
+        else:
+            self._database.new_payloads[digest] = zlib.compress(body, 1) if len(body) in DEFLATED_SIZES else body
         return f'{{"#":"{digest}"}}'
 
     def put(self, value: object) -> str:
@@ -110,7 +114,7 @@ class Payloads:
     def follow(self, value: Any, reveal: bool) -> Any:
         if not (isinstance(value, dict) and len(value) == 1 and "#" in value):
             return value
-        json = self._body(value["#"]).decode()
+        json = json_in(self._body(value["#"]))
         return loads(self._secrets.unmask_json(json) if reveal else json)
 
     def _body(self, digest: str) -> bytes:
@@ -121,6 +125,11 @@ class Payloads:
             if body := (row and row[0]) or self.large.read(digest, mark):
                 return bytes(body)
         raise StoreError(f"{self.large.file(digest)} is missing from the store. Restore it from a backup.")
+
+
+def json_in(body: bytes) -> str:
+    """No JSON begins with an x, and all that zlib makes does."""
+    return (zlib.decompress(body) if body.startswith(b"x") else body).decode()
 
 
 def _encodable(text: str) -> str:

@@ -10,7 +10,7 @@ from agentpark.core.contract import EVAL_PREFIX
 from agentpark.store import Store
 from agentpark.store.database import marks
 from agentpark.store.migrations import MIGRATIONS
-from agentpark.store.payloads import SET_ASIDE
+from agentpark.store.payloads import SET_ASIDE, json_in
 
 TABLES = tuple(re.findall(r"CREATE TABLE (\w+)", "".join(MIGRATIONS)))
 # The rows that go with a run. What it spent stays, for budgets and `agentpark usage`.
@@ -158,7 +158,7 @@ class Pruning:
             ):
                 digest = name.removeprefix(SET_ASIDE)
                 body = body or self._large.read(digest, "") or self._large.read(digest, SET_ASIDE) or b""
-                yield digest, bytes(body).decode()
+                yield digest, json_in(bytes(body))
 
 
 def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:

@@ -90,7 +90,7 @@ class Kernel:
     def tell_call_sites(self) -> None:
         """An app's cells are compiled under the file's name, but not at the file's columns."""
         if self.is_app and self.filename:
-            trees = []
+            trees: list[ast.stmt] = []
             for code, _ in self.cells().values():
                 position = solve_source_position(code, self.filename)
                 trees += fix_source_position(ast.parse(code), position).body if position else []

@@ -119,6 +119,8 @@ def conversation(turns):
     questions = list(dialogue(turns))
     graph = _graph('question = Trigger("")', 'reply = Agent(question, provider="scripted")')
 
+    (graph.park.root / "agentpark.toml").write_text('[budget]\nday = "unlimited"')
+
     def script():
         with Run("flow"):
             Agent("Next?", provider="scripted", name="reply")
