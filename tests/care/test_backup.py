@@ -108,6 +108,7 @@ def test_a_served_park_is_turned_back_and_nothing_repeats_unasked(park, command)
         assert again["nodes"]["said"]["text"] == "old" and store.runs.get(again["id"]).key > last_key
         wait_until(lambda: store.runs.get(midway).status == "waiting")
         assert marks().count("go") == 1
+    assert command("resume", midway) == "after\n"
     assert not store.access.devices() and store.triggers.of("flow")["hook"].token == token
     command("restore", done["before"])
     assert later in ids(park) and "new" in (park.workspaces / "flow.py").read_text()
