@@ -138,10 +138,11 @@ def set_context(park: Park, run: str, key: str, value: JsonValue) -> Json:
     return {"set": key}
 
 
-def list_requests(park: Park, run: str | None = None) -> Json:
+def list_requests(park: Park, run: str | None = None, limit: Annotated[int, Field(ge=1, le=200)] = 50) -> Json:
     """List the questions and approvals that wait for an answer, oldest first."""
-    pending = runs.pending_requests(park) if run is None else runs.get_run(park, run).requests
-    return {"requests": [request_json(request) for request in pending]}
+    pending = runs.pending_requests(park, limit + 1) if run is None else runs.get_run(park, run).requests
+    more = {"more": True} if len(pending) > limit else {}
+    return {"requests": [request_json(request) for request in pending[:limit]], **more}
 
 
 def answer_request(

@@ -97,8 +97,8 @@ def resume_run(park: Park, id: str, *, edited: bool = False, set: Mapping[str, A
     return run.resume(set=set, source=edited)
 
 
-def pending_requests(park: Park) -> list[Request]:
-    return Store.of(park).requests.pending()
+def pending_requests(park: Park, limit: int | None = None) -> list[Request]:
+    return Store.of(park).requests.pending(limit=limit or -1)
 
 
 def find_request(park: Park, id: str) -> Request:

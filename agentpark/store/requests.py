@@ -126,10 +126,12 @@ class Requests:
             return found[0]
         raise NotFound(f"There is no request '{id}'. `agentpark answer` lists those that wait.")
 
-    def pending(self, *, run: int | None = None, audience: str | None = None) -> list[Request]:
-        clause, values = where([("run = ?", run), ("audience = ?", audience)])
-        found = self._select(f"{clause} AND requests.status = 'pending' ORDER BY requests.created", values)
-        return [request for request in found if request.status == "pending"]
+    def pending(self, *, run: int | None = None, audience: str | None = None, limit: int = -1) -> list[Request]:
+        clause, values = where(
+            [("run = ?", run), ("audience = ?", audience), ("(expires IS NULL OR expires > ?)", time.time())]
+        )
+        order = "ORDER BY requests.created LIMIT ?"
+        return self._select(f"{clause} AND requests.status = 'pending' {order}", [*values, limit])
 
     def all_pending_ids(self) -> list[str]:
         sql = "SELECT id FROM requests WHERE status = 'pending' AND (expires IS NULL OR expires > ?) ORDER BY created"

@@ -65,7 +65,7 @@ def add_the_rest(store, run):
     run.context["plan"] = {"steps": [1, 2]}
     store.memory.pin(node, run.key)
     store.memory.hold_inputs(node._replace(node="join"), run.key, [Message.of("held"), None])
-    store.traces.mark(run.key, run.record.ended)
+    store.traces.mark([(run.key, run.record.ended)])
     store.allowances.add(node, "double")
     store.spending.renew(Account(run.key), 1)
     store.queue.set_cause(run.key, Cause(lane="timed", trail=("news",)))

@@ -1,6 +1,6 @@
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from agentpark.notebook.views import Views
@@ -22,10 +22,10 @@ class Reply(BaseModel):
 
 
 @router.get("/requests")
-def pending(here: Here, prefix: Prefix) -> Json:
+def pending(here: Here, prefix: Prefix, limit: Annotated[int | None, Query(ge=1, le=1_000_000)] = None) -> Json:
     """`{requests: [{id, run, graph, node, kind, question, choices, text, parts, created, expires}]}`, oldest first."""
     views = Views(here.store, link_to(here.park, prefix))
-    return {"requests": [views.request(request) for request in pending_requests(here.park)]}
+    return {"requests": [views.request(request) for request in pending_requests(here.park, limit)]}
 
 
 @router.get("/requests/{id}")

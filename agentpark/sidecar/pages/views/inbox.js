@@ -3,7 +3,9 @@ import { api, path, post } from "../api.js";
 import { h, moment, requestEntries, sync } from "../kit.js";
 import { park } from "../park.js";
 import { href } from "../router.js";
-import { complain, empty, heading, toast } from "../ui.js";
+import { button, complain, empty, heading, toast } from "../ui.js";
+
+const PAGE = 100;
 
 function waiting(request) {
   const form = h("div");
@@ -14,15 +16,17 @@ function waiting(request) {
 
 export default async function inbox({ signal }) {
   const items = h("div.stack");
-  let latest = 0;
+  let latest = 0, shown = PAGE;
+  const more = button("Show more", () => (shown += PAGE, refresh()));
   async function refresh() {
-    const own = ++latest, { requests } = await api("/requests");
+    const own = ++latest, { requests } = await api(`/requests?limit=${shown + 1}`);
     if (own !== latest) return;
+    more.hidden = !requests.splice(shown).length;
     sync(items, [...requests.map((request) => [request.id, waiting, request]), !requests.length && ["none", empty, "Nothing waits for you."]]);
   }
   items.addEventListener("act", ({ detail: { request, reply, text, comment } }) =>
     post(path`/requests/${request}/answer`, { reply, text, comment }).then(() => toast("Answered")).then(refresh).catch(complain));
   park.addEventListener("inbox", () => refresh().catch(complain), { signal });
   await refresh();
-  return h("div.page", null, heading("Inbox", { about: "Approvals, questions, and steps whose outcome is unknown." }), items);
+  return h("div.page", null, heading("Inbox", { about: "Approvals, questions, and steps whose outcome is unknown." }), items, more);
 }
