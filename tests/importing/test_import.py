@@ -116,6 +116,7 @@ SHAPES = {
     "two triggers": ({"c": "clock"}, "s>end, c>end", "x!"),
     "overlapping": ({"L": loop(1), "M": loop(1), "a": A}, "s>L, L>M, M>a, a>L, L:1>end", "x!"),
     "a cycle in a body": ({"L": loop(1), "a": A, "b": B}, "s>L, L>b, b>a, a>b, a>L, L:1>end", "xba!"),
+    "a join on the end": ({"L": loop(1), "a": A, "j": "multi_input"}, "s>L, L>a, a>L, a>j, L:1>j:1, L:1>end", "xa!"),
     "a cycle without a loop": ({"a": A}, "s>a, a>end, end>a", "xa!"),
 }
 

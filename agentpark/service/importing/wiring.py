@@ -73,11 +73,12 @@ class Wiring:
         self._give_starts()
         while loops := [step for step in self.steps if step.kind == "Loop" and step.body is None]:
             network = _network(self.steps)
-            loop, body = min(((loop, self._branch(loop, network)) for loop in loops), key=lambda pair: len(pair[1]))
-            if tangled := [other for other in loops if other in body]:
-                self._untangle(loop, body, tangled[0])
+            branches = {loop: self._branch(loop, network) for loop in loops}
+            if innermost := [loop for loop in loops if branches.keys().isdisjoint(branches[loop])]:
+                loop = min(innermost, key=lambda loop: len(branches[loop]))
+                self._enclose(loop, branches[loop], network)
             else:
-                self._enclose(loop, body)
+                self._untangle(branches)
         self.steps = self._ordered(self.steps, {})
 
     def _say(self, step: Step, remark: str) -> None:
@@ -151,14 +152,20 @@ class Wiring:
         reached = _reach(network, first, lambda step: step is not loop)
         return [step for step in self.steps if step in reached]
 
-    def _untangle(self, loop: Step, body: list[Step], other: Step) -> None:
-        """Each is in the other's branch, so neither can be the inner one."""
-        kept = [feed for feed in other.feeds if feed.step not in body and feed != Feed(loop, AGAIN)]
+    def _untangle(self, branches: dict[Step, list[Step]]) -> None:
+        """Each loop has another in its branch, so none is the inner one. The one that keeps most feeders is freed."""
+        choices = [
+            (loop, other, [feed for feed in other.feeds if feed.step not in body and feed != Feed(loop, AGAIN)])
+            for loop, body in branches.items()
+            for other in branches
+            if other in body
+        ]
+        loop, other, kept = max(choices, key=lambda choice: len(choice[2]))
         other.inputs = {0: kept}
         self._say(other, f"Its cycle overlaps that of '{loop.name}', so the links to it from there were left out.")
         self._give_starts()
 
-    def _enclose(self, loop: Step, body: list[Step]) -> None:
+    def _enclose(self, loop: Step, body: list[Step], network: networkx.DiGraph) -> None:
         inside, count = set(body), loop.settings.setdefault("count", 1)
 
         def is_inner(feed: Feed) -> bool:
@@ -166,12 +173,13 @@ class Wiring:
 
         loop.result = [feed for feed in loop.feeds if is_inner(feed)]
         outer = [feed for feed in loop.feeds if not is_inner(feed)]
+        later = _reach(network, [loop], lambda step: step is loop or step.kind != "Loop" or step.body is not None)
         entries = {
             (step, slot): [feed for feed in feeds if not is_inner(feed)]
             for step in body
             for slot, feeds in step.inputs.items()
-            # A join's other input comes once, and serves every pass.
-            if not all(map(is_inner, feeds)) and (step.kind != "MultiInput" or any(map(is_inner, feeds)))
+            # A join's other input, if it comes before the loop, serves every pass.
+            if not all(map(is_inner, feeds)) and (step.kind != "MultiInput" or any(f.step in later for f in feeds))
         }
         heads = {(step, slot) for step in body for slot, feeds in step.inputs.items() if Feed(loop, AGAIN) in feeds}
         if entries.keys() == heads and len(set(map(frozenset, entries.values()))) == 1 and loop.result and not outer:
@@ -182,7 +190,7 @@ class Wiring:
         for (step, slot), feeds in entries.items():
             step.inputs[slot] = [feed for feed in step.inputs[slot] if feed not in feeds]
         if not loop.result and count != 0:
-            self._say(loop, f"Nothing led back to it, so its branch runs once, not {count or 'endless'} times.")
+            self._say(loop, f"Nothing led back to it, so its count ({count or 'endless'}) gives way to one pass.")
             count = 1
         loop.inputs, loop.body, loop.settings["count"] = {0: outer}, body, count
         self.steps = [step for step in self.steps if step not in inside]
