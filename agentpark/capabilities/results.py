@@ -9,7 +9,8 @@ from agentpark.core.files import write_atomically
 from agentpark.core.message import Message, Meta
 from agentpark.store import Store
 
-FOR_THE_MODEL = Meta({"show_model": True})  # in a result whose images the model is to see
+# In a result whose image the model must see to go on. Of several in one turn, only the last is shown.
+FOR_THE_MODEL = Meta({"show_model": True}, private=True)
 
 
 async def told_to_model(result: Message, limit: int, store: Store) -> str:

@@ -108,7 +108,10 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Meta:
+    """Facts about a message. A model that is given the message is told them, unless they are `private`."""
+
     meta: dict[str, Any]
+    private: bool = False
 
 
 Part = Text | Data | Resource | ToolCall | Meta
@@ -269,7 +272,7 @@ def _part_to_json(part: Part) -> dict[str, Any]:
         case ToolCall():
             return {"type": "tool_call", **asdict(part)}
         case Meta():
-            return {"type": "meta", "meta": part.meta}
+            return {"type": "meta", "meta": part.meta} | ({"private": True} if part.private else {})
     raise UsageError(f"A {type(part).__name__} is not a part of a message. Write `Message.of(value)`.")
 
 
@@ -289,5 +292,5 @@ def _part_from_json(part: Any) -> Part:
         case "tool_call":
             return ToolCall(**{key: part[key] for key in ToolCall.__slots__ if key in part})
         case "meta":
-            return Meta(dict(part["meta"]))
+            return Meta(dict(part["meta"]), bool(part.get("private")))
     raise KeyError(part["type"])

@@ -27,7 +27,7 @@ class Park:
         self.skills = root / "skills"
         self.providers = root / "providers"
         self.memories = root / "memories"
-        self.secrets = Secrets(root / ".env")
+        self.secrets = Secrets(root / ".env", self.providers)
 
     @staticmethod
     def find(given: Park | PathLike | None = None, *, near: Path | None = None) -> Park:

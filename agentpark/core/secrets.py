@@ -5,16 +5,23 @@ from __future__ import annotations
 import io
 import os
 import re
+from contextlib import suppress
 from hashlib import pbkdf2_hmac
 from pathlib import Path
 
+from agentpark.core.errors import UsageError
 from agentpark.core.files import read_text
 from agentpark.core.jsonio import quote
 
-# Shorter values would match ordinary text.
-SHORTEST_SECRET = 8
-SHORTEST_PASSWORD = 5
+SHORTEST_SECRET = 4
+LONG = 8  # a shorter value may well be ordinary text
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$", re.IGNORECASE)
+_PASSWORD_NAME = re.compile(r"^password\.|(^|[_.-])(PASSWORD|PASSWD|PASS|PIN)(\.env)?$", re.IGNORECASE)
+_KEY_NAME = re.compile(r"(KEY|TOKEN|SECRET|AUTHORIZATION)(\.env)?$", re.IGNORECASE)
+_WORD_OR_NUMBER = re.compile(r"[a-z_]+|\d+", re.IGNORECASE)
+_PART_OF_OTHERS = re.compile(r"[a-z]+|[\da-f]+", re.IGNORECASE)  # of longer words, numbers and hashes
+_WORD_START = r"(?:(?<![A-Za-z\d])(?<!\d\.)|(?<=\\[nrtbf])|(?<=\\u[\da-f]{4}))"  # in JSON, also after an escape
+_KEY_VARIABLE = re.compile(r"""\bapi_key_env["']?\s*=\s*["']\s*(\w+)""")
 _PLACEHOLDER = re.compile(r"‹secret ([\w.-]+)›")
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*')
 _MASKED_NUMBER = re.compile(r'"‹number ([\d.eE+-]+)›"')
@@ -22,10 +29,26 @@ _MASKED_NUMBER = re.compile(r'"‹number ([\d.eE+-]+)›"')
 _MESSAGE_WORD = re.compile(r'"(resource|structured|tool_call|call_id|status|result|model|document|image|video|audio)"')
 
 
+def _is_masked(name: str, value: str) -> bool:
+    """A short value needs a secret's name. As a key it must not be a stand-in such as "dummy", or a count."""
+    if len(value) >= LONG:
+        return True
+    if len(value) < SHORTEST_SECRET or value.lower() in ("true", "false", "none", "null"):
+        return False
+    return bool(_PASSWORD_NAME.search(name) or (_KEY_NAME.search(name) and not _WORD_OR_NUMBER.fullmatch(value)))
+
+
+def _pattern_of(secret: str) -> str:
+    if len(secret) < LONG and _PART_OF_OTHERS.fullmatch(secret):
+        return rf"{_WORD_START}{re.escape(secret)}(?![A-Za-z\d])"
+    return re.escape(secret)
+
+
 class Secrets:
     """The values in `.env`, and the environment variables that are named like keys."""
 
-    def __init__(self, env_file: Path) -> None:
+    def __init__(self, env_file: Path, providers: Path) -> None:
+        self._providers = providers
         self._env_file = str(env_file)
         self._seen: object = None
         self._from_file: dict[str, str] = {}
@@ -60,7 +83,7 @@ class Secrets:
         spellings = {
             (spelling, f"‹secret {name}›")
             for name, value in self._values.items()
-            if len(value) >= (SHORTEST_PASSWORD if value in self._passwords else SHORTEST_SECRET)
+            if _is_masked(name, value)
             for spelling in (value, quote(value)[1:-1])
         }
         self._spellings = sorted(spellings, key=lambda pair: (-len(pair[0]), pair))
@@ -91,18 +114,18 @@ class Secrets:
 
     def child_environment(self) -> dict[str, str]:
         """The environment for a child process, without model keys or AgentPark's own token."""
-        return {
-            name: value
-            for name, value in os.environ.items()
-            if name not in self._declared and not name.endswith("API_KEY") and name != "AGENTPARK_TOKEN"
-        }
+        withheld = {*self._declared, "AGENTPARK_TOKEN"}
+        for file in self._providers.glob("*.[tT][oO][mM][lL]"):
+            with suppress(UsageError):  # searched, not parsed, so that a file with a mistake still guards its key
+                withheld.update(_KEY_VARIABLE.findall(read_text(file)))
+        return {name: value for name, value in os.environ.items() if not (name in withheld or name.endswith("API_KEY"))}
 
     def mask(self, text: str) -> str:
         spellings = {secret: placeholder for secret, placeholder in reversed(self._spellings) if secret in text}
         if not spellings:
             return text
         # In one pass, since a password may be a word of another's placeholder.
-        return re.sub("|".join(map(re.escape, reversed(spellings))), lambda found: spellings[found[0]], text)
+        return re.sub("|".join(map(_pattern_of, reversed(spellings))), lambda found: spellings[found[0]], text)
 
     def mask_json(self, json: str) -> str:
         """Valid JSON in which a placeholder's opening mark is escaped everywhere else, so that no text poses as one."""

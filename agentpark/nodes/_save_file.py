@@ -47,7 +47,7 @@ class SaveFile(Node):
             raise AgentParkError(f"Saving failed at {place}: {error.strerror}. Check that path.") from None
         for path in paths:
             ctx.notice(f"Saved {path}")
-        return Message(*ctx.input.parts, Meta({"path": str(paths[0]), "paths": list(map(str, paths))}))
+        return Message(*ctx.input.parts, Meta({"path": str(paths[0]), "paths": list(map(str, paths))}, private=True))
 
 
 def _save(message: Message, folder: Path, name: str) -> list[Path]:

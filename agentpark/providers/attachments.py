@@ -16,7 +16,6 @@ MAX_DOCUMENT_MB = 5
 MAX_MEDIA_MB = 20
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _PDF = "application/pdf"
-_BOOKKEEPING = ("thinking", "replay", "citations", "path", "paths")  # an earlier model's notes, and SaveFile's
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +52,8 @@ def texts_and_media(message: Message, features: Collection[str], *, answered: bo
                     pieces.append(text)
             case ToolCall():
                 pieces.append(describe_call(part))
-            case Meta():
-                if told := {key: value for key, value in part.meta.items() if key not in _BOOKKEEPING}:
-                    pieces.append(f"<meta>{dumps(told)}</meta>")
+            case Meta(private=False) if part.meta:
+                pieces.append(f"<meta>{dumps(part.meta)}</meta>")
             case Resource():
                 try:
                     pieces.append(attach(part, features))

@@ -94,7 +94,7 @@ class Reader(ABC):
         parts: list[Part] = [Text(text)] if text or not (calls or files) else []
         parts += [*files, *(Resource(url, "url", name=title) for url, title in self._citations.items()), *calls]
         if meta := self._meta(call_state):
-            parts.append(Meta(meta))
+            parts.append(Meta(meta, private=True))
         usage = Usage(1, self.tokens.get("input_tokens", 0), self.tokens.get("output_tokens", 0), cost)
         reason: FinishReason = "length" if cut else "tool_calls" if calls else "stop"
         return Reply(Message(*parts), usage, reason, self._provider)

@@ -77,7 +77,7 @@ def follow_up(park: Park, id: str, note: str, *, own: bool = True) -> GraphRun:
         again |= fed
     done = {step.path for step in store.steps.top(run.key) if step.status == "done"}
     plan.reuse = dict.fromkeys(done & plan.notebook.outline.nodes.keys() - again, run.key)
-    plan.start, plan.input, plan.only = task.path, Message(Text(note), Meta({"follows": id})), False
+    plan.start, plan.input, plan.only = task.path, Message(Text(note), Meta({"follows": id}, private=True)), False
     return start_plan(park, plan, conversation=run.conversation, own=own)
 
 

@@ -173,7 +173,7 @@ class Handling:
         about = {"channel": self.address.account, "chat": message.chat, "sender": message.sender}
         parts: list[Part] = [Text(text)] if text else []
         parts += [] if message.data is None else [Data.of(message.data)]
-        parts += [*self.files, Meta(about | {"sender_name": message.sender_name})]
+        parts += [*self.files, Meta(about | {"sender_name": message.sender_name}, private=True)]
         if not (plan := plan_for(self.store, trigger, Message(*parts))):
             raise NotFound(f"{trigger.graph} has been stopped. Start it again.")
         enqueue(self.store, plan, conversation=str(self.address))

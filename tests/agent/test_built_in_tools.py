@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import sys
@@ -67,6 +68,8 @@ def test_the_whole_of_a_cut_result_can_be_read(use, park):
 def test_search_is_the_same_with_and_without_ripgrep(use, park, monkeypatch, as_installed):
     if not as_installed:
         monkeypatch.setattr(shutil, "which", lambda name: None)
+    elif not shutil.which("rg"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("ripgrep is not installed")
     (park.skills / "a.md").write_bytes(b"one\r\nTwo\r\n")
     (park.skills / "b.txt").write_text("two")
     found, wrong = use(

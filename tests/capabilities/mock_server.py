@@ -24,6 +24,8 @@ def call(name):
         os._exit(1)
     if name == "hang":
         return None
+    if LABEL == "camera":
+        return {"content": [{"type": "image", "mimeType": "image/png", "data": f"iVBORw0KGgo{len(name) % 10}"}]}
     if name == "spawn":
         text = f"{os.getpid()} {subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(100)']).pid}"
     else:

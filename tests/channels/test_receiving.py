@@ -1,7 +1,6 @@
 """From a chat's message to a run, and back."""
 
 import asyncio
-import re
 import shutil
 import signal
 import textwrap
@@ -39,8 +38,7 @@ def test_the_chat_bot_triages_asks_in_the_chat_and_keeps_chats_apart(park, teleg
         if "Sort" in request.messages[0]["content"]:
             kind = "bug" if "broken" in request.text else "spam" if "Buy" in request.text else "question"
             return f'{{"kind": "{kind}"}}'
-        heard = " / ".join(message["content"] for message in request.messages if message["role"] == "user")
-        return re.sub(r"\s*<meta>.*?</meta>", "", heard)
+        return " / ".join(message["content"] for message in request.messages if message["role"] == "user")
 
     shutil.copy(Path(__file__).parents[2] / "workspaces/chat_bot.py", park.workspaces)
     add_settings(park, "notify", to="telegram", on="waiting")

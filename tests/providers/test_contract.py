@@ -254,7 +254,8 @@ def write_pdf(path, text):
 def test_each_part_is_sent_converted_or_refused_by_name(ask, tmp_path, vendor):
     Image.new("RGB", (4, 4)).save(picture := tmp_path / "a.bmp")
     pdf = write_pdf(tmp_path / "a.pdf", "Phobos")
-    parts = [Data.of({"a": 41}), Meta({"comment": "shorter", "thinking": "hush"}), Resource.of("https://example.com/p")]
+    parts = [Data.of({"a": 41}), Resource.of("https://example.com/p")]
+    parts += [Meta({"path": "shorter"}), Meta({"chat": "hush"}, private=True)]
     with vendor(lambda _: "ok") as model:
         model.install()
         ask([*parts, picture, pdf])

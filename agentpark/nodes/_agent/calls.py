@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from agentpark.capabilities.results import FOR_THE_MODEL
 from agentpark.capabilities.tools import Tool
 from agentpark.core.errors import not_found
-from agentpark.core.message import Message, Resource, ToolCall
+from agentpark.core.message import Message, Text, ToolCall
 from agentpark.engine.context import Context
 from agentpark.engine.node import Node
 from agentpark.nodes._agent.settings import AgentSettings
@@ -14,6 +15,7 @@ from agentpark.nodes._agent.steps import start_gate, start_tool
 from agentpark.providers import Turn
 
 MOST_CALLS = 128
+MOST_PICTURES = 8
 
 
 class Calls:
@@ -39,10 +41,17 @@ class Calls:
         """Every call with what came of it. One that has not ended counts as cancelled."""
         return Turn("tool", Message(*map(self._ended, self._calls, self._gates, self._steps)))
 
-    def pictures(self) -> list[Resource]:
-        """Those that the last call to give any wants the model to see."""
-        given = [step._outcome.outputs[""].files for step in self._steps if step is not None and step.status == "done"]
-        return next(filter(None, reversed(given)), [])
+    def pictures(self) -> Message | None:
+        """The images in the results, as the message that shows them. Few services take one as a tool's result."""
+        results = [step._outcome.outputs[""] for step in self._steps if step is not None and step.status == "done"]
+        screens = [result for result in results if FOR_THE_MODEL in result.parts]
+        files = list(dict.fromkeys(file for result in results if result not in screens[:-1] for file in result.files))
+        if not files:
+            return None
+        shown = files[-MOST_PICTURES:]
+        more = f" Left out for room: the {len(files) - len(shown)} before them." if shown != files else ""
+        said = f"[The newest pictures from your tools: {', '.join(file.name for file in shown)}.{more}]"
+        return Message(Text(said), *shown, *([FOR_THE_MODEL] if screens else []))
 
     def _ended(self, call: ToolCall, gate: Node | None, step: Node | None) -> ToolCall:
         if step is None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from agentpark.capabilities.results import FOR_THE_MODEL
 from agentpark.core.jsonio import loads
-from agentpark.core.message import Message, Resource, Text
+from agentpark.core.message import Message, Text
 from agentpark.engine.context import Context
 from agentpark.nodes._agent.compaction import size_of, with_digest, with_shorter_results
 from agentpark.nodes._agent.settings import DEFAULT_HISTORY, AgentSettings
@@ -38,10 +39,19 @@ class Conversation:
             self._ctx.notice("The conversation is over `max_context_chars`, so its older parts are left out.")
         return [*self.earlier, self._question, *self._work, *self._pictures]
 
-    def show(self, pictures: list[Resource]) -> None:
-        """Few services take an image as a tool's result, so the newest follow the results. Memory keeps none."""
+    def show(self, pictures: Message | None) -> None:
+        """The tools' newest pictures follow their results. Memory keeps none."""
         if pictures:
-            self._pictures = [Turn("user", Message(Text("[The newest picture from your tools.]"), *pictures))]
+            self._pictures = [Turn("user", pictures)]
+
+    def withdraw_pictures(self) -> str:
+        """Tell the model that it cannot see them, and give their names. Empty if there are none that it can spare."""
+        shown = self._pictures[0].message if self._pictures else Message()
+        if not shown.files or FOR_THE_MODEL in shown.parts:
+            return ""
+        names = ", ".join(file.name for file in shown.files)
+        self.show(Message.of(f"[These pictures from your tools cannot be shown to you: {names}.]"))
+        return names
 
     def outline(self, *, with_results: bool) -> dict[str, Any]:
         """The references and counts from which `request.py` makes the last `turns()` again."""

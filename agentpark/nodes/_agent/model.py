@@ -9,7 +9,7 @@ from typing import Any
 
 from agentpark.capabilities.toolbox import Toolbox
 from agentpark.core.contract import RESULT
-from agentpark.core.errors import NodeFailed, ProviderError
+from agentpark.core.errors import NodeFailed, ProviderError, UsageError
 from agentpark.core.jsonio import dumps, loads
 from agentpark.core.message import Message, Meta
 from agentpark.engine.budgets import check_budgets
@@ -41,6 +41,11 @@ async def paid_reply(ctx: Context[Any], complete: Callable[[], Awaitable[Reply]]
 
 def show_in(ctx: Context[Any]) -> OnDelta:
     return lambda text, channel: ctx.notice(text) if channel == "notice" else ctx.stream(text, channel)
+
+
+def _may_be_the_pictures(error: Exception) -> bool:
+    """Nothing says beforehand whether a compatible server's model can see. One that cannot may even answer 500."""
+    return not getattr(error, "retryable", False) or "image" in str(error).lower()
 
 
 _FRAME = [field for field in fields(ChatRequest) if field.name != "turns"]
@@ -77,10 +82,12 @@ class Model:
             return message
         files = {file.uri: file for turn in self._gathered for file in turn.files if file not in message.files}
         cited = {page["url"]: page for turn in (*self._gathered, message) for page in turn.meta.get("citations", ())}
-        return Message(*message.parts, *files.values(), Meta({"citations": list(cited.values())}))
+        return Message(*message.parts, *files.values(), Meta({"citations": list(cited.values())}, private=True))
 
     async def _reply(self, repairs: Sequence[Turn], ctx: Context[Any]) -> Message:
         if replay := ctx.execution.replay:
+            if replay.was_blind(ctx.path):
+                self._withdraw_pictures(ctx)
             self._request(repairs, ctx)
             for _ in range(replay.refusals(ctx.path)):
                 self._shorten(ctx)
@@ -100,12 +107,20 @@ class Model:
         while True:
             try:
                 return await self._provider.complete(self._request(repairs, ctx), show_in(ctx))
-            except ProviderError as error:
+            except (ProviderError, UsageError) as error:
                 # Otherwise a conversation that has outgrown its model could never go on.
-                if _TOO_LONG not in str(error) or not self._shorten(ctx):
+                if _TOO_LONG in str(error) and self._shorten(ctx):
+                    ctx.notice("The conversation is too long for the model, so its older messages are left out.")
+                elif _may_be_the_pictures(error) and (names := self._withdraw_pictures(ctx)):
+                    ctx.notice(f"The model is not shown {names} from its tools. {error}")
+                else:
                     ctx.remember(failed_at=f"{self._provider.id}/{self._provider.model}")  # no spending names it
                     raise
-                ctx.notice("The conversation is too long for the model, so its older messages are left out.")
+
+    def _withdraw_pictures(self, ctx: Context[Any]) -> str:
+        if names := self._conversation.withdraw_pictures():
+            ctx.remember(blind=True)
+        return names
 
     def _shorten(self, ctx: Context[Any]) -> bool:
         ctx.remember(refused=ctx.state.get("refused", 0) + 1)

@@ -7,6 +7,7 @@ A turn's state holds only references and counts, so that its size does not grow 
 - `results`, `pictures`, `repairs`: what it was told since the turn before
 - `cut`: how much of the exchange was left out, and how often the oldest results shown were halved
 - `refused`: how often the provider found the request too long
+- `blind`: the model could not be shown the pictures
 """
 
 from __future__ import annotations
@@ -37,6 +38,7 @@ class SentRequest:
     turns: list[Turn]
     exact: bool
     refused: int
+    blind: bool
     memory: tuple[str, list[Remembered]]  # the node that the history is filed under, and its rows
 
 
@@ -69,7 +71,8 @@ def requests_of(store: Store, run: RunRecord, agent: StepRecord, steps: list[Ste
             payloads.follow(options.pop("tools", []), False),
         )
         exact = len(rows) == count
-        yield SentRequest(step.path, system, tools, options, turns, exact, state.get("refused", 0), (node, rows))
+        refused, blind = state.get("refused", 0), state.get("blind", False)
+        yield SentRequest(step.path, system, tools, options, turns, exact, refused, blind, (node, rows))
         reply = step.result() or Message()
 
 

@@ -62,8 +62,9 @@ def start_tool(agent: Context[Any], tool: Tool, call: ToolCall, limit: int, gate
     async def work(ctx: Context[Any]) -> Message:
         ctx.in_body = True  # an agent that a tool makes starts afresh
         result = await tool.call(call.args, ctx)
-        pictures = result.files if FOR_THE_MODEL in result.parts else []
-        return Message(Text(await told_to_model(result, limit, ctx.store)), *pictures)
+        pictures = [file for file in result.files if file.kind == "image" and file.is_local]
+        needed = [FOR_THE_MODEL] if FOR_THE_MODEL in result.parts else []
+        return Message(Text(await told_to_model(result, limit, ctx.store)), *pictures, *needed)
 
     shown = agent.park.secrets.mask(f"{call.name} {dumps(call.args, spaced=True)}")[:300]
     step_type = _tool_step(tool.effect, tool.idempotent or agent.settings.idempotent, tool.delegates)

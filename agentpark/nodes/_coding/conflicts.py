@@ -48,7 +48,7 @@ class Conflicts:
         step = ctx.store.steps.get(self._task.run, self._task.path)
         like = {key: value for key, value in (step.settings(reveal=True) if step else {}).items() if key in _INHERITED}
         fixer = built_in("CodingTask")(
-            Message(Text("\n".join([*clash.files, comment])), Meta({"conflict": True})),
+            Message(Text("\n".join([*clash.files, comment])), Meta({"conflict": True}, private=True)),
             name=name,
             prompt=_FIX,
             repo=git.folder,

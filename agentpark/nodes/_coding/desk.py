@@ -100,7 +100,7 @@ class Desk:
             stays=self._clock is not None or asking["kind"] == "limit",
             kind=asking["kind"],
             choices=tuple(asking.get("choices", ())),
-            message=Message(Text(asking.get("detail", "")), Meta({"plain": True})),
+            message=Message(Text(asking.get("detail", "")), Meta({"plain": True}, private=True)),
             expires=asking.get("seconds"),
         )
         self.task.asking = None

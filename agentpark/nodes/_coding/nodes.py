@@ -155,4 +155,4 @@ async def _result(desk: Desk) -> Message:
         "diff": read_text(diff.path)[:LONGEST_DIFF],
         "cost": None if task.command else ctx.step.usage.cost,
     }
-    return Message(Text(task.summary), Data.of(data), diff, Meta({"log": tail(desk.log.file)}))
+    return Message(Text(task.summary), Data.of(data), diff, Meta({"log": tail(desk.log.file)}, private=True))

@@ -113,7 +113,7 @@ class _Loop:
         async def look(ctx: Context[Any]) -> Message:
             if self._planner:
                 await check_budgets(ctx)  # first, or the picture would grow old while the owner is asked
-            return Message(await self._screen.look(), Meta({"hold": self._screen.hold}))
+            return Message(await self._screen.look(), Meta({"hold": self._screen.hold}, private=True))
 
         return (await _Look(self._ctx, "look", look)).message
 

@@ -146,7 +146,7 @@ class _Work:
         if any(status.tokens):
             self._spend(tokens=status.tokens)
         about = {"provider": self.record["provider"], "model": self.record["model"], "task_id": task["id"]}
-        return Message(*files, Meta(about | status.meta))
+        return Message(*files, Meta(about | status.meta, private=True))
 
     async def _wait(self) -> Status:
         job, task, shown = self.job, self.record["task"], None

@@ -121,6 +121,6 @@ def _request(sent: SentRequest, before: SentRequest | None) -> dict[str, Any]:
             request[name] = value
     pairs = list(zip(sent.turns, before.turns if before else (), strict=False))
     same = next((n for n, (now, was) in enumerate(pairs) if now is not was and now != was), len(pairs))
-    optional = {"history_lost": not sent.exact, "refused": sent.refused, "messages_kept": same}
+    optional = {"history_lost": not sent.exact, "refused": sent.refused, "blind": sent.blind, "messages_kept": same}
     request |= {key: value for key, value in optional.items() if value}
     return request | {"messages": [{turn.role: spelt(turn.message)} for turn in sent.turns[same:]]}

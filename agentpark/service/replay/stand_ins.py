@@ -59,6 +59,9 @@ class StandIns:
     def refusals(self, path: str) -> int:
         return int(self._steps.get(path, {}).get("request", {}).get("refused", 0))
 
+    def was_blind(self, path: str) -> bool:
+        return bool(self._steps.get(path, {}).get("request", {}).get("blind"))
+
     def toolbox(self, ctx: Context[Any]) -> Toolbox:
         """The agent's tools as they are now, with those of its MCP servers as recorded, so that none is started."""
         box = describe_toolbox(ctx.settings, ctx.park)
