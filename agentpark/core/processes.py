@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from types import FrameType
 from typing import Any, Literal
@@ -19,6 +19,7 @@ from typing import Any, Literal
 OWN_SESSION: dict[str, Any] = {"start_new_session": True}
 if sys.platform == "win32":
     OWN_SESSION = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+MARK = "AGENTPARK_CHILD"  # in a child's environment, so that it can be found without its id
 
 
 def kill_tree(pid: int, *, group: bool = False) -> None:
@@ -50,6 +51,26 @@ def kill_session(leader: int) -> None:
                     os.killpg(os.getpgid(pid), signal.SIGKILL)
 
 
+def _marked(marks: Container[str]) -> Iterator[int]:
+    """Those with one of these marks, whoever their parent is by now. Only ones younger than this are looked at."""
+    import psutil
+
+    since = psutil.Process().create_time()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.create_time() >= since and process.environ().get(MARK, "") in marks:
+                yield pid
+
+
+def kill_marked(marks: Container[str]) -> None:
+    for _ in range(10):  # again, for what they started during the search
+        if not (found := list(_marked(marks))):
+            return
+        for pid in found:
+            kill_tree(pid)
+
+
 def kill_children_held_by(frames: Iterable[FrameType]) -> None:
     """Kill the processes that these frames are waiting for: how Stop reaches a user's own `subprocess.run`."""
     from asyncio.subprocess import Process
@@ -70,8 +91,14 @@ class Reaper:
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
-    def note(self, pid: int, state: Literal["running", "exited", "over"]) -> None:
-        """Record a child started with OWN_SESSION. Once it has `exited`, only its session is left to kill."""
+    def new_mark(self) -> str:
+        """A value for MARK. It is recorded before any child has it, so no moment is left in which one could escape."""
+        mark = f"m{os.urandom(8).hex()}"
+        self.note(mark, "running")
+        return mark
+
+    def note(self, child: int | str, state: Literal["running", "exited", "over"]) -> None:
+        """Record a mark, or a child started with OWN_SESSION. Once that has `exited`, only its session is left."""
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._process = subprocess.Popen(
@@ -83,7 +110,7 @@ class Reaper:
                     **OWN_SESSION,
                 )
             assert self._process.stdin
-            self._process.stdin.write(f"{pid} {state}\n".encode())
+            self._process.stdin.write(f"{child} {state}\n".encode())
 
     def _leave_to_parent(self) -> None:
         """A fork that kept the pipe open would hide its parent's death."""
@@ -95,14 +122,17 @@ class Reaper:
 def _reap_when_owner_dies() -> None:
     children = {}
     for line in sys.stdin:
-        pid, state = line.split()
-        children[pid] = state
+        child, state = line.split()
+        children[child] = state
         if state == "over":
-            del children[pid]
-    for pid, state in children.items():
-        if state == "running":
-            kill_tree(int(pid))
-        kill_session(int(pid))
+            del children[child]
+    for child, state in children.items():
+        if child.isdigit():
+            if state == "running":
+                kill_tree(int(child))
+            kill_session(int(child))
+    if marks := {child for child in children if not child.isdigit()}:
+        kill_marked(marks)
 
 
 reaper = Reaper()

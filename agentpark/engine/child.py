@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from agentpark.core.errors import UsageError
-from agentpark.core.processes import OWN_SESSION, kill_session, kill_tree, reaper
+from agentpark.core.processes import MARK, OWN_SESSION, kill_marked, kill_session, kill_tree, reaper
 from agentpark.engine.loop import resolve
 
 Sink = Callable[[bytes], None]
@@ -58,6 +58,8 @@ async def run_child(
         raise UsageError(f"The folder {cwd} does not exist. Create it, or change `working_path`.")
     child = _Child(stdout, stderr)
     source = (subprocess.PIPE if stdin or control else subprocess.DEVNULL) if isinstance(stdin, bytes) else stdin
+    mark = reaper.new_mark()
+    env = {**env, MARK: mark}
     # Shielded, since a start that is cancelled halfway would kill the child but not what that has started.
     starting = asyncio.ensure_future(_start(child, command, cwd=cwd, env=env, stdin=source, **OWN_SESSION))
     finished = False
@@ -72,7 +74,10 @@ async def run_child(
         return transport.get_returncode() or 0
     finally:
         child.over.cancel()
-        _release(await starting, kill=not finished)
+        try:
+            _release(await starting, mark, kill=not finished)
+        finally:
+            reaper.note(mark, "over")
 
 
 async def _start(child: _Child, command: str | Sequence[str], **options: Any) -> asyncio.SubprocessTransport:
@@ -85,11 +90,12 @@ async def _start(child: _Child, command: str | Sequence[str], **options: Any) ->
         raise UsageError(f"'{command[0]}' cannot be started: {error.strerror}. Check its name and PATH.") from None
 
 
-def _release(transport: asyncio.SubprocessTransport, *, kill: bool) -> None:
+def _release(transport: asyncio.SubprocessTransport, mark: str, *, kill: bool) -> None:
     pid = transport.get_pid()
     if kill:
         if transport.get_returncode() is None:
             kill_tree(pid)
         kill_session(pid)
+        kill_marked({mark})
     reaper.note(pid, "over")
     transport.close()

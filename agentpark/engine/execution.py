@@ -16,6 +16,7 @@ from agentpark.core.errors import AgentParkError, Stopped, UsageError
 from agentpark.core.failure import Failure
 from agentpark.core.usage import Usage
 from agentpark.engine.loop import engine, resolve
+from agentpark.engine.offspring import Offspring
 from agentpark.engine.questions import Questions
 from agentpark.engine.scope import Scope, current_scope
 from agentpark.engine.site import Site
@@ -61,6 +62,7 @@ class Execution:
         self.next_position = itertools.count(store.steps.last_position(record.key) + 1 if resumed else 1).__next__
         self._seq = store.events.last_seq(record.key) if resumed else 0
         self.questions = Questions(self)
+        self.offspring = Offspring()
         self._recording = True  # false once the journal may have another writer
         self._turn: asyncio.Future[None] | None = None
         self._task: asyncio.Task[None] | None = None
@@ -94,6 +96,7 @@ class Execution:
         await self.root.drain()
         self.root.closed = True
         try:
+            self.offspring.release(kill=self._stopping)
             if not self.frozen:
                 self._end()
         finally:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TextIO
 
 from agentpark.capabilities.mcp.config import ServerSettings
-from agentpark.core.processes import kill_session, reaper
+from agentpark.core.processes import MARK, kill_session, reaper
 
 LARGEST_MESSAGE = 100_000_000  # bytes; the SDK's own limit is less than one screenshot
-_MARK = "AGENTPARK_MCP_CHILD"
 
 
 @asynccontextmanager
@@ -54,9 +52,9 @@ async def _http(settings: ServerSettings) -> AsyncIterator[Any]:
 async def _child(settings: ServerSettings, environment: dict[str, str], log: TextIO) -> AsyncIterator[Any]:
     from mcp.client.stdio import StdioServerParameters, stdio_client
 
-    mark, pid = os.urandom(8).hex(), None
+    mark, pid = reaper.new_mark(), None
     program = StdioServerParameters(
-        command=settings.command, args=settings.args, cwd=settings.cwd, env=environment | settings.env | {_MARK: mark}
+        command=settings.command, args=settings.args, cwd=settings.cwd, env=environment | settings.env | {MARK: mark}
     )
     try:
         async with stdio_client(program, log) as streams:
@@ -67,6 +65,7 @@ async def _child(settings: ServerSettings, environment: dict[str, str], log: Tex
         if pid:
             kill_session(pid)
             reaper.note(pid, "over")
+        reaper.note(mark, "over")
 
 
 def _marked_child(mark: str) -> int | None:
@@ -75,6 +74,6 @@ def _marked_child(mark: str) -> int | None:
 
     for child in psutil.Process().children():
         with suppress(psutil.Error):
-            if child.environ().get(_MARK) == mark:
+            if child.environ().get(MARK) == mark:
                 return child.pid
     return None

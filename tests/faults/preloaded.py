@@ -1,0 +1,14 @@
+"""Imported once by the fork server, so that a process which is to be killed costs milliseconds."""
+
+import gc
+from importlib import import_module
+
+from agentpark.nodes._registry import BUILT_IN
+
+for module in (
+    *("agentpark.cli", "agentpark.cli.attend", "agentpark.notebook.graph", "agentpark.providers.completions.stream"),
+    *(BUILT_IN[name] for name in ("Agent", "Approval", "ConsoleCommand", "Loop", "Trigger")),
+    *("httpx", "httpcore", "anyio._backends._asyncio", "psutil", "pytest", "tests.flows", "tests.faults.campaign"),
+):
+    import_module(module)
+gc.freeze()
