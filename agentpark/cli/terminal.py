@@ -56,7 +56,8 @@ def show(line: str) -> None:
 
 
 def show_json(value: object) -> None:
-    show(json.dumps(value, indent=2))
+    strict = json.loads(json.dumps(value), parse_constant=lambda _: None)  # other parsers refuse NaN and Infinity
+    show(json.dumps(strict, indent=2))
 
 
 def show_table(rows: Iterable[Sequence[str]]) -> None:

@@ -68,7 +68,8 @@ def explain_invalid(error: ValidationError) -> str:
     """Pydantic's complaints on one line, without the values, which may be large or private."""
     complaints = []
     for problem in error.errors()[:5]:
-        place = ".".join(map(str, problem["loc"]))
+        # For a union, pydantic puts a description of each member's schema among the names.
+        place = ".".join(str(key) for key in problem["loc"] if not str(key).endswith("]") or key == "[key]")
         said = problem["msg"].removeprefix("Value error, ").rstrip(".")
         complaints.append(f"{place}: {said}." if place else f"{said}.")
     return " ".join(complaints)

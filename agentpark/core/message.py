@@ -247,10 +247,14 @@ class Message:
         return f"Message({', '.join(map(repr, self.parts))})"
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):
+            return self.text == other
+        if isinstance(other, int | float):
+            raise UsageError(f"A message cannot be compared with {other!r}. Compare its `.data`.")
         return isinstance(other, Message) and self.parts == other.parts
 
     def __hash__(self) -> int:
-        return hash(tuple(self.encoded_parts()))
+        return hash(self.text)
 
 
 def _encode_part(part: Part) -> str:

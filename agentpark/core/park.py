@@ -55,16 +55,16 @@ class Park:
 
     def graph_path(self, graph: PathLike) -> Path:
         """The notebook that a name in workspaces/, or a path, stands for."""
-        named = self.workspaces / f"{os.fspath(graph).removesuffix('.py')}.py"
-        candidates = [Path(graph), named] if Path(graph).suffix == ".py" else [named]
-        for candidate in candidates:
-            if candidate.is_file():
+        is_path = Path(graph).suffix.lower() == ".py"
+        named = self.workspaces / (graph if is_path else f"{os.fspath(graph)}.py")
+        for candidate in [Path(os.path.expanduser(graph)), named] if is_path else [named]:
+            if os.path.isfile(candidate):
                 return candidate.resolve()
         raise not_found("graph", os.fspath(graph), self.graph_ids(), f"Graphs are notebooks in {self.workspaces}.")
 
     def graph_id(self, path: Path) -> str:
         """What runs and memory are filed under: the stem in workspaces/, else a path, so that namesakes stay apart."""
-        if path.parent == self.workspaces or path.parent == self.workspaces.resolve():
+        if path.suffix == ".py" and (path.parent == self.workspaces or path.parent == self.workspaces.resolve()):
             return path.stem
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 

@@ -7,7 +7,7 @@ import inspect
 import typing
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, overload
 
 from pydantic import create_model
@@ -48,10 +48,13 @@ class FunctionSignature:
 
     @cached_property
     def annotations(self) -> dict[str, Any]:
+        annotated: Any = self._function.func if isinstance(self._function, partial) else self._function
+        if not (inspect.isroutine(annotated) or inspect.isclass(annotated) or hasattr(annotated, "__wrapped__")):
+            annotated = annotated.__call__
         try:
-            return typing.get_type_hints(self._function, include_extras=True)
+            return typing.get_type_hints(annotated, include_extras=True)
         except NameError as error:
-            name = self._function.__name__
+            name = annotated.__name__
             raise UsageError(
                 f"An annotation of {name} cannot be resolved: {error}. Define it at module level."
             ) from None
@@ -182,7 +185,7 @@ def node(
         name = MANGLED.sub("", getattr(function, "__name__", type(function).__name__))
         attributes = {
             "__doc__": function.__doc__,
-            "__module__": function.__module__,
+            "__module__": getattr(function, "__module__", None) or type(function).__module__,
             "__slots__": (),
             "function": staticmethod(function),
             "signature": signature,

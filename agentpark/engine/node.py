@@ -39,6 +39,7 @@ class Node(Port):
     is_container: ClassVar[bool] = False  # runs the user's nodes inside it, whose effects it cannot know
     keeps_time: ClassVar[bool] = False  # applies `timeout` itself, to its work and not to its waiting
     is_join: ClassVar[bool] = False  # runs even if some inputs were skipped
+    only_asks: ClassVar[bool] = False  # external only so that nothing but a real run asks a person
 
     _defaults: ClassVar[contract.Settings]
     _digest: ClassVar[CodeDigest]
@@ -85,6 +86,11 @@ class Node(Port):
     def effect_with(cls, settings: Any) -> Effect:
         """The strongest thing that it may do with these settings, the steps inside it included where known."""
         return cls.effect
+
+    @classmethod
+    def effect_to_warn_of(cls) -> Effect:
+        """What people are told that it does."""
+        return "pure" if cls.only_asks else cls.effect
 
     @classmethod
     def code_behind(cls, given: dict[str, Any]) -> list[Any]:

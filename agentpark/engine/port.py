@@ -118,6 +118,8 @@ class Port:
     def __eq__(self, other: object) -> bool:
         if isinstance(other, str):
             raise NotAValue(f"{self._outcome.path} is a node, not text. Compare `{self._outcome.path}.text`.")
+        if isinstance(other, int | float):
+            raise NotAValue(f"{self._outcome.path} is a node, not {other!r}. Compare `{self._outcome.path}.data`.")
         return self is other
 
     __hash__ = object.__hash__

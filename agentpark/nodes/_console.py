@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import PurePath
 from typing import IO, Any
 
 from pydantic import Field, field_validator
@@ -38,6 +39,13 @@ class ConsoleCommand(Node):
         check: bool = Field(True, description="Fail when the exit code is not zero.")
         encoding: str = Field("utf-8", description="The encoding of the command's input and output.")
 
+        @field_validator("command", mode="before")
+        @classmethod
+        def _as_words(cls, command: Any) -> Any:
+            if not isinstance(command, list | tuple):
+                return command
+            return [str(word) if isinstance(word, PurePath) or type(word) in (int, float) else word for word in command]
+
         @field_validator("encoding")
         @classmethod
         def _is_known(cls, encoding: str) -> str:
@@ -55,7 +63,7 @@ class ConsoleCommand(Node):
 
     async def run(self, ctx: Context[Settings]) -> Ports:
         settings = ctx.settings
-        command = command_of(ctx.input.text if settings.command is None else settings.command, settings.shell)
+        command = command_of(_command_in(ctx.input) if settings.command is None else settings.command, settings.shell)
         with (
             _stdin(Message() if settings.command is None else ctx.input, settings.encoding) as stdin,
             Capture(ctx, "text", settings.encoding) as out,
@@ -67,6 +75,12 @@ class ConsoleCommand(Node):
             said = ctx.park.secrets.mask(err.text.strip() or out.text.strip())[-_QUOTED_OUTPUT:]
             raise AgentParkError(f"The command exited with code {code}; `check=False` would allow it.\n{said}".strip())
         return Ports(out.text, stdout=out.text, stderr=err.text, returncode=code)
+
+
+def _command_in(message: Message) -> str | list[str]:
+    """A list is a program and its arguments, which no shell may read."""
+    is_list = len(message.parts) == 1 and isinstance(message.data, list)
+    return list(map(str, message.data)) if is_list else message.text
 
 
 def command_of(given: str | list[str], shell: bool) -> str | list[str]:

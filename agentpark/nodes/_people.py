@@ -22,6 +22,7 @@ class Approval(Node):
     """
 
     idempotent = True
+    only_asks = True
     ports = ("approved", "rejected")
     approved: Port
     rejected: Port
@@ -59,6 +60,7 @@ class Ask(Node):
     """Asks the run's conversation a question. Its result is the answer."""
 
     idempotent = True
+    only_asks = True
     inputs = (1, 1)
     input_name = "question"
     produces = ("text",)

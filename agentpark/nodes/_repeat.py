@@ -7,17 +7,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from agentpark.core import contract
 from agentpark.core.contract import Ports
 from agentpark.core.errors import Skipped, UsageError
-from agentpark.core.jsonio import loads, quote
+from agentpark.core.jsonio import dumps, loads, quote
 from agentpark.core.message import Data, Message
 from agentpark.engine.context import Context
 from agentpark.engine.node import Node
 from agentpark.engine.port import Port
-from agentpark.nodes._callbacks import argument_for
+from agentpark.nodes._callbacks import argument_for, holds
 
 
 class Loop(Node):
@@ -49,7 +49,7 @@ class Loop(Node):
         last = payloads.message_from(ctx.state["last"], reveal=True) if first else ctx.input
         for index in itertools.count(first) if count is None else range(first, count):
             last = await ctx.call(index, body, for_body(last))
-            if until and await ctx.evaluate(f"{index}/until", until, for_until(last)):
+            if until and await holds(ctx, f"{index}/until", until, for_until(last)):
                 ctx.remember(passes=index + 1, total=count)
                 return Ports(last, done=last)
             ctx.remember(next=index + 1, last=loads(payloads.put_message(last)), passes=index + 1, total=count)
@@ -63,13 +63,20 @@ class Map(Node):
     is_container = True
     inputs = (1, 1)
     input_name = "items"
+    __slots__ = ("_model",)
 
     class Settings(contract.Settings):
         body: Callable[..., Any] = Field(description="Takes one item; returns a node or a value.")
         concurrency: int = Field(8, ge=1, le=10_000, description="How many items are in progress at once.")
 
+    def __init__(self, *inputs: object, **settings: Any) -> None:
+        self._model = _model_of(inputs[0] if inputs else settings.get("items"))
+        super().__init__(*inputs, **settings)
+
     async def run(self, ctx: Context[Settings]) -> Message:
         items = _items_of(ctx.input)
+        if self._model:
+            items = [Data(dumps(item), model_class=self._model).value() for item in items]
         results: list[Message | None] = [None] * len(items)  # a skipped item stays None
         errors: dict[int, Exception] = {}
         waiting, passes = iter(enumerate(items)), itertools.count(1)
@@ -92,6 +99,12 @@ class Map(Node):
             raise errors[min(errors)]
         files = [file for result in results if result for file in result.files]
         return Message(Data(f"[{','.join(map(_as_json, results))}]"), *files)
+
+
+def _model_of(items: object) -> type | None:
+    """The pydantic class that all the items share, which the journal's JSON does not keep."""
+    kinds = set(map(type, items)) if isinstance(items, list | tuple) else set()
+    return kind if len(kinds) == 1 and issubclass(kind := kinds.pop(), BaseModel) else None
 
 
 def _items_of(message: Message) -> list[Any]:

@@ -14,7 +14,7 @@ from agentpark.core.errors import Skipped, UsageError
 from agentpark.core.message import Message
 from agentpark.engine.context import Context
 from agentpark.engine.node import Node
-from agentpark.nodes._callbacks import argument_for
+from agentpark.nodes._callbacks import argument_for, holds
 
 DEFAULT = "default"
 
@@ -82,7 +82,7 @@ class Switch(Node):
         exact = any(isinstance(case, str) and case == subject.text for case in cases.values())
         for number, (port, case) in enumerate(cases.items()):
             if callable(case):
-                matches = await ctx.evaluate(str(number), case, argument_for(case)(subject))
+                matches = await holds(ctx, str(number), case, argument_for(case)(subject))
             elif isinstance(case, str):
                 matches = case == subject.text if exact else _loosely(case) == _loosely(subject.text)
             else:

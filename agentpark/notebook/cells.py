@@ -59,9 +59,9 @@ class Notebook:
             texts = split_into_cells(source, str(path))
             self.cells = [self._compile(index, text, lines) for index, text in enumerate(texts)]
         except (SyntaxError, RecursionError) as error:
-            raise UsageError(
-                f"{path}:{getattr(error, 'lineno', 1)}: {getattr(error, 'msg', error)}. Mend that line."
-            ) from None
+            # Python gives no line for a null character.
+            line = getattr(error, "lineno", None) or source.count("\n", 0, max(source.find("\0"), 0)) + 1
+            raise UsageError(f"{path}:{line}: {getattr(error, 'msg', error)}. Mend that line.") from None
         self.setup = next((cell for cell in self.cells if cell.text.is_setup), None)
         self.definers = self._link()
         self.order = self._sort()

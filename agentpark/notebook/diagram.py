@@ -149,9 +149,8 @@ class _Builder:
             self._types[node.kind.name] = type_of(node, self._notebook, self._park)
         found = self._types[node.kind.name]
         ports = ports_of(node, found, self._notebook)
-        box = Box(
-            node.name, "node", node.name, node.call.lineno, node.kind.name, found.effect if found else None, ports
-        )
+        effect = found.effect_to_warn_of() if found else None
+        box = Box(node.name, "node", node.name, node.call.lineno, node.kind.name, effect, ports)
         box.children = self._inside(node, depth + 1, look.within(node.name)) if depth < DEEPEST else None
         box.is_open = bool(box.children) and (look.opened is None or node.name in look.opened)
         box.takes_input = not node.kind.is_trigger and not (found and found.inputs[1] == 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import os
 import sys
 from dataclasses import dataclass
@@ -10,7 +11,15 @@ from typing import Any
 
 from marimo._ast.cell import CellConfig
 from marimo._ast.codegen import generate_filecontents
-from marimo._ast.parse import SCANNER_UNPARSABLE_CELL_VIOLATION, MarimoFileError, all_violations_soft, parse_notebook
+from marimo._ast.errors import ImportStarError
+from marimo._ast.parse import (
+    SCANNER_UNPARSABLE_CELL_VIOLATION,
+    MarimoFileError,
+    all_violations_soft,
+    is_body_cell,
+    is_run_guard,
+    parse_notebook,
+)
 from marimo._ast.variables import is_local
 from marimo._ast.visitor import ScopedVisitor
 from marimo._plugins.ui._core.ui_element import UIElement
@@ -45,11 +54,14 @@ def split_into_cells(source: str, filename: str) -> list[CellText]:
         raise UsageError(f"{filename} is not a marimo notebook. {advice}")
     stripped = source[: len(source) - len(source.lstrip())].count("\n")  # marimo counts lines without these
     for violation in notebook.violations:
+        place = f"{filename}:{violation.lineno + stripped}"
         if violation.description == SCANNER_UNPARSABLE_CELL_VIOLATION:
             ast.parse(source, filename)  # raises with Python's own words and line
+            raise UsageError(f"{place}: This cell has a syntax error. Mend it; `marimo check` shows more.")
         if not all_violations_soft([violation]) and "keyword argument" not in violation.description:
-            place = f"{filename}:{violation.lineno + stripped}"
-            raise UsageError(f"{place}: {violation.description} Move it into a cell; `marimo check` shows more.")
+            said = violation.description.rstrip(".")
+            raise UsageError(f"{place}: {said}. Move it into a cell; `marimo check` shows more.")
+    _refuse_cells_after_guard(source, filename)
     return [
         CellText(
             cell.code,
@@ -62,6 +74,19 @@ def split_into_cells(source: str, filename: str) -> list[CellText]:
     ]
 
 
+def _refuse_cells_after_guard(source: str, filename: str) -> None:
+    """marimo stops reading at the run guard, so a cell added at the end of the file would silently never run."""
+    guard = source.find("\nif __name__")
+    if guard == -1 or "\n@app." not in source[guard:]:
+        return
+    for statement in itertools.dropwhile(lambda found: not is_run_guard(found), ast.parse(source, filename).body):
+        if is_body_cell(statement):
+            raise UsageError(
+                f'{filename}:{statement.lineno}: This cell comes after `if __name__ == "__main__"`, where marimo '
+                "stops reading. Move that block to the end of the file."
+            )
+
+
 def notebook_text(cells: list[str], *, setup: str = "") -> str:
     """The file that marimo would save for these cells."""
     codes, names = [setup, *cells], ["setup", *["_"] * len(cells)]
@@ -72,7 +97,11 @@ def notebook_text(cells: list[str], *, setup: str = "") -> str:
 def scope_cell(tree: ast.Module, cell_id: str) -> tuple[frozenset[str], frozenset[str]]:
     """What a cell defines for others and refers to. Its private names are mangled in place, as in the editor."""
     visitor = ScopedVisitor(f"cell_{cell_id}")
-    visitor.visit(tree)
+    try:
+        visitor.visit(tree)
+    except ImportStarError:
+        line = next(node.lineno for node in ast.walk(tree) if isinstance(node, ast.alias) and node.name == "*")
+        raise SyntaxError("marimo allows no `import *`, so name what you import", ("", line, 0, "")) from None
     return frozenset(name for name in visitor.defs if not is_local(name)), frozenset(visitor.refs)
 
 

@@ -84,7 +84,7 @@ def effect_of(park: Park, outline: Outline, node: OutlineNode) -> Effect:
             return "external"
         harmless = [tool["name"] for tool in catalog(park)["tools"] if tool["effect"] != "external"] if tools else []
         return kind.effect if all(tool in harmless for tool in tools) else "external"
-    return kind.effect
+    return kind.effect_to_warn_of()
 
 
 def _declared_effect(outline: Outline, name: str) -> Effect | None:

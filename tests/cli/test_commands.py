@@ -31,6 +31,11 @@ def test_the_answer_is_on_stdout_and_progress_on_stderr(call):
     assert "said: done" in err
 
 
+def test_json_holds_no_number_that_other_parsers_refuse(call):
+    write_graph("mean = Echo([1.5, float('nan'), float('inf')])")
+    assert json.loads(call("run", "flow", "--json")[1])["nodes"]["mean"]["data"] == [1.5, None, None]
+
+
 def test_a_file_or_stdin_reads_the_same_however_it_was_saved(call, tmp_path, monkeypatch):
     write_graph(*ECHO)
     saved = "\ufeffé\r\nb\r\n".encode()

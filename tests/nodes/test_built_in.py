@@ -2,8 +2,10 @@ import asyncio
 import gc
 import itertools
 import sys
+from functools import partial
 
 import pytest
+from pydantic import BaseModel
 
 from agentpark import Echo, Loop, Map, NodeFailed, Switch, UsageError, node
 from tests.flows import both_ways, graph_of, marks, results
@@ -119,6 +121,40 @@ def test_a_map_keeps_to_its_concurrency():
         return at_once
 
     assert max(Map(range(12), body=body, concurrency=3).data) == 3
+
+
+def test_a_map_hands_over_the_models_that_it_was_given():
+    class Step(BaseModel):
+        title: str
+
+    assert Map([Step(title="a"), Step(title="b")], body=lambda step: step.title).data == ["a", "b"]
+
+
+def test_a_test_is_never_true_or_false_by_accident():
+    @node(effect="pure")
+    def is_long(text: str) -> bool:
+        return len(text) > 2
+
+    def grown(until):
+        return Loop("a", body=lambda last: f"{last}a", until=until).text
+
+    tests = [is_long, lambda m: is_long(m).message, lambda m: m == "aaa", lambda m: m in {"aaa"}]
+    assert [grown(until) for until in tests] == ["aaa"] * 4
+    assert Switch("a", cases={"long": is_long})["default"]
+    for unclear in (Echo, lambda m: m, lambda m: m == 3, lambda m: is_long(m) == 1):
+        with pytest.raises(NodeFailed, match=r"neither True nor False|Compare .*\.data`"):
+            grown(unclear)
+
+
+def test_any_callable_becomes_a_node():
+    class Doubler:
+        def __call__(self, number: int):
+            return 2 * number
+
+    def add(first: int, second: int):
+        return first + second
+
+    assert (node(Doubler())("2").data, node(partial(add, 1))("2").data, node(str.upper)("a").text) == (4, 3, "A")
 
 
 def test_a_map_refuses_what_is_not_a_list():

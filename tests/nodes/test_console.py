@@ -37,6 +37,14 @@ def test_input_is_stdin_and_never_part_of_the_command(park):
     assert ConsoleCommand(park.root / "in.txt", command="cat").text == "from a file"
 
 
+def test_a_list_reaches_no_shell_and_may_hold_paths_and_numbers(park):
+    show = [sys.executable, "-c", "import sys; print(*sys.argv[1:])"]
+    assert ConsoleCommand([*show, "$(echo no)", 2]).text.strip() == "$(echo no) 2"
+    assert ConsoleCommand(command=[*show, park.root, 2]).text.strip() == f"{park.root} 2"
+    with pytest.raises(UsageError, match=r"command\.3: Input should be a valid string"):
+        ConsoleCommand(command=[*show, None])
+
+
 def test_folder_and_environment(park, monkeypatch):
     monkeypatch.setenv("DEMO_API_KEY", "not-for-children")
     assert ConsoleCommand("pwd; echo [$DEMO_API_KEY]", working_path="nodes").text == f"{park.nodes}\n[]\n"

@@ -98,11 +98,21 @@ def test_an_error_points_at_its_line(park, cells, saved_as):
         ("@app.cell\ndef _():\n    a = 1\n\n@app.cell\ndef _():\n    a = 2\n", "also defined"),
         ("@app.cell\ndef _(b):\n    a = b\n\n@app.cell\ndef _(a):\n    b = a\n", "depend on each other"),
         ("@app.cell\ndef _():\n    a = = 1\n", r"raw\.py:10"),
+        ("@app.cell\ndef _():\n    a = 1\n    from os import *\n", r"raw\.py:11: marimo allows no `import \*`"),
+        ("@app.cell\ndef _():\n    a = '\0'\n", r"raw\.py:10: .*null"),
+        ('if __name__ == "__main__":\n    app.run()\n\n@app.cell\ndef _():\n    a = 1\n', r"raw\.py:12: .* after `if"),
     ],
 )
 def test_a_broken_notebook_is_refused_with_its_cause(park, cells, cause):
     with pytest.raises(UsageError, match=cause):
         load(park, cells)
+
+
+def test_a_path_may_have_an_extension_in_capitals(park, monkeypatch):
+    write_graph("a = Echo('a')").path.rename(park.workspaces / "FLOW.PY")
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(park.workspaces))
+    assert [Graph.load(path).run().result.text for path in ("FLOW.PY", "~/FLOW.PY")] == ["a", "a"]
 
 
 def test_a_plain_script_is_not_a_notebook(park):

@@ -106,6 +106,8 @@ def test_clocks_and_webhooks(server):
 def test_a_chat_from_the_phone(server):
     write_graph("bot = Agent('x', provider='phone')", "saved = SaveFile(bot, file_name='said')", name="chat")
     assert server.get("/api/graphs/chat/nodes/bot")["flows_to_external"] == ["saved"]
+    write_graph("a = Echo('x')", "b = Ask(a)", "c = Approval(b)", "d = SaveFile(c)", name="asking")
+    assert server.get("/api/graphs/asking/nodes/a")["flows_to_external"] == ["d"]
     with ScriptedModel("Hello there.") as model, server.stream("/api/graphs/chat/events") as events:
         (server.park.providers / "phone.toml").write_text(f'base_url = "{model.base_url}"\nmodel = "m"\nauto = false')
         assert next(events)[1]["cards"]["bot"]["compose"] == "chat"

@@ -116,7 +116,7 @@ class Cards:
             "name": name,
             "type": node_type.__name__,
             "state": node.status,
-            "effect": node_type.effect,
+            "effect": node_type.effect_to_warn_of(),
             "pinned": name in session.follower.pins,
             "notices": session.follower.notices.get(name, []) if session.judge.picked is None else [],
             "requests": self._requests(name),
