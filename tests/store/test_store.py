@@ -1,4 +1,5 @@
 import sqlite3
+import zlib
 from contextlib import ExitStack, closing
 
 import pytest
@@ -23,7 +24,7 @@ def test_a_message_is_stored_once_and_a_large_one_is_a_file(park):
     with Run() as run:
         for text in (small, large):
             Echo(Echo(Echo(text)))
-    assert sql(park, "SELECT length(body) FROM payloads ORDER BY 1") == [(None,), (len(small) + 2,)]
+    assert sql(park, "SELECT body FROM payloads ORDER BY 1") == [(None,), (zlib.compress(f'"{small}"'.encode(), 1),)]
     assert len(list((park.memories / "payloads").rglob("*.json"))) == 1
     assert (run["Echo[5]"].text, sql(park, "PRAGMA journal_mode")) == (large, [("wal",)])
 
