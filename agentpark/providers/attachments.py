@@ -61,7 +61,7 @@ def texts_and_media(message: Message, features: Collection[str], *, answered: bo
                     if not answered:
                         raise
                     pieces.append(f"[The attachment {quote(_name(part))} is no longer available.]")
-    return [piece for piece in pieces if piece]
+    return [piece for piece in pieces if isinstance(piece, Media) or piece.strip()]
 
 
 def describe_call(call: ToolCall) -> str:

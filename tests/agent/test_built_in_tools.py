@@ -79,6 +79,17 @@ def test_search_is_the_same_with_and_without_ripgrep(use, park, monkeypatch, as_
     assert "pattern cannot be used" in wrong
 
 
+def test_search_takes_the_globs_that_models_write(use, park):
+    files = ["a.md", "src/b.py", "src/in/deep/c.py", "src/d.js"]
+    for name in files:
+        (park.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (park.root / name).write_text("needle")
+    globs = {"": "abcd", "*.{md,js}": "ad", "src/**/*.py": "bc", "./src/*.py": "b", "!*.py": "ad", "[!a-c].*": "d"}
+    results = use(*(("search_files", {"pattern": "^needle$", "glob": glob}) for glob in globs))
+    stems = ["".join(sorted(re.findall(r"(\w)\.\w+\"", result))) for result in results]
+    assert stems == list(globs.values())
+
+
 def test_a_command_gets_no_keys_and_is_killed_in_time(use, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "sk-0123456789")
     python = f'"{sys.executable}" -c '

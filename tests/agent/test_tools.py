@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from agentpark import Agent, NodeFailed, Run, node
+from agentpark.core.message import Data, Message, Text
 from agentpark.testing import Call, Say
 
 
@@ -138,3 +139,13 @@ def test_secrets_reach_neither_the_model_nor_the_disk(scripted, park, monkeypatc
     Agent("go", tools=[leak], name="agent")
     assert "sk-0" not in str([request.body for request in model.requests])
     assert not [file for file in park.memories.rglob("*") if file.is_file() and b"sk-0" in file.read_bytes()]
+
+
+def test_data_beside_a_text_is_given_unless_it_says_the_same(scripted):
+    def rows(text: str) -> Message:
+        return Message(Text(text), Data.of({"rows": [41, "é\n"]}))
+
+    texts = ["Found two.", '{ "rows": [41, "\\u00e9\\n"] }', "41\né\n"]
+    model = scripted([[Call("rows", {"text": text}) for text in texts], "Done."])
+    Agent("go", tools=[rows])
+    assert model.requests[1].tool_results == ['Found two.\n{"rows":[41,"é\\n"]}', *texts[1:]]

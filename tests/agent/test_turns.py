@@ -4,6 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from agentpark import Agent, NodeFailed, Run, UsageError
+from agentpark.core.message import Data, Message, Meta, Resource, Text
 from agentpark.testing import Call, Fail, Say
 from tests.notebooks import write_graph
 
@@ -103,3 +104,13 @@ def test_concurrent_runs_keep_their_streams_and_stops_apart(scripted):
     gate.set()
     assert ["".join(texts(run, "text", "text")) for run in (a, b)] == ["a" * 50, "b" * 50]
     assert [run.wait().status for run in (a, b, c)] == ["done", "done", "cancelled"]
+
+
+def test_a_blank_caption_loses_no_other_part(park, scripted):
+    model = scripted()
+    (note := park.root / "note.txt").write_text("north")
+    for part in (Resource.of(note), Data.of(["north"]), Meta({"gate": "north"})):
+        assert "north" in Agent(Message(Text(" "), part)).text
+    with pytest.raises(NodeFailed, match="input is empty"):
+        Agent(Message(Text(" "), Meta({"chat": 1}, private=True)))
+    assert len(model.requests) == 3

@@ -185,3 +185,8 @@ def test_keys_pasted_into_the_file_do_not_reach_a_model_that_reads_it(park, scri
     Agent("go", tools=["read_file"])
     (seen,) = model.requests[1].tool_results
     assert "dummy-pasted" not in seen and "Ada Lovelace" in seen
+
+
+def test_null_stands_for_a_key_left_out(park):
+    set_servers(a=mock(env=None, cwd=None, description=None))
+    assert server_tools(park, "a")

@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveInt
+
 from agentpark.capabilities.approval import Gate
 from agentpark.core.confine import changes_capabilities, confine
 from agentpark.core.errors import UsageError
@@ -58,7 +60,7 @@ def list_files(ctx: Context[Any], folder: str = ".") -> list[str]:
 
 
 @node(effect="pure")
-def read_file(ctx: Context[Any], path: str, first_line: int = 1, lines: int | None = None) -> str:
+def read_file(ctx: Context[Any], path: str, first_line: int = 1, lines: PositiveInt | None = None) -> str:
     """Read a text file, or some lines of it.
 
     Args:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -22,6 +22,8 @@ from agentpark.engine.function import node
 MOST_MATCHES = 200
 SECONDS_A_LINE = 1
 _PASSED_OVER = ("node_modules", "__pycache__")
+_GLOB_SIGNS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", ",": "|", "}": ")"}
+_GLOB_PIECE = regex.compile(r"\*\*/?|\[[^]]+]|.")
 
 
 @node(effect="pure")
@@ -33,7 +35,7 @@ def search_files(
     Args:
         pattern: A regular expression.
         path: The folder or file to search, relative to the working folder.
-        glob: Which file names to search, such as *.py
+        glob: Which file names to search, such as *.py, src/**/*.{js,ts} or !*.lock
         ignore_case: Whether to ignore letter case.
     """
     if not (start := inside(ctx, path)).exists():
@@ -41,13 +43,24 @@ def search_files(
     try:
         wanted = regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
         files = _by_ripgrep(pattern, start, ignore_case)
-        named = (
-            file for file in (_walk(ctx, start) if files is None else files) if file.match(glob.removeprefix("**/"))
-        )
+        named = filter(_selector(glob, ctx.working_path.resolve()), _walk(ctx, start) if files is None else files)
         found = list(islice((line for file in named for line in _matches(ctx, file, wanted)), MOST_MATCHES + 1))
     except (regex.error, TimeoutError) as error:
         raise UsageError(f"The pattern cannot be used: {error}. Write a simpler one.") from None
     return {"matches": found[:MOST_MATCHES], "more": len(found) > MOST_MATCHES}
+
+
+def _selector(glob: str, root: Path) -> Callable[[Path], bool]:
+    """As ripgrep reads a glob, at any depth. Python 3.11's own matching knows neither `**` nor braces."""
+
+    def as_regex(found: regex.Match[str]) -> str:
+        piece = found[0]
+        return _GLOB_SIGNS.get(piece) or (piece.replace("[!", "[^") if len(piece) > 1 else regex.escape(piece))
+
+    is_negated = glob.startswith("!")
+    plain = glob.removeprefix("!").removeprefix("./").replace(", ", ",") or "*"
+    names = regex.compile(f"(?:.*/)?(?:{_GLOB_PIECE.sub(as_regex, plain)})")
+    return lambda file: is_negated != bool(names.fullmatch(file.relative_to(root).as_posix(), timeout=SECONDS_A_LINE))
 
 
 def _by_ripgrep(pattern: str, start: Path, ignore_case: bool) -> list[Path] | None:

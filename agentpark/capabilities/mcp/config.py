@@ -47,6 +47,7 @@ class ServerSettings(BaseModel):
     def _with_type(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             raise ValueError('Write it as {"command": "..."} or {"url": "..."}')
+        given = {key: value for key, value in given.items() if value is not None}
         url = given.get("url") or given.get("serverUrl") or given.get("httpUrl") or ""
         implied = "stdio" if not url else "sse" if str(url).partition("?")[0].rstrip("/").endswith("/sse") else "http"
         return given | {"url": url, "type": given.get("type") or given.get("transport") or implied}

@@ -65,7 +65,10 @@ async def tools_of(server: Server, park: Park) -> list[Tool]:
 def _message_of(result: types.CallToolResult, folder: Path) -> Message:
     parts = [part for block in result.content for part in _parts_of(block, folder)]
     if result.structured_content is not None:
-        parts.append(Data.of(result.structured_content))
+        data = Data.of(result.structured_content)
+        # Some servers repeat a file here, where it would reach the model as a page of base64.
+        if not any(block.type in ("image", "audio") and block.data in data.json for block in result.content):
+            parts.append(data)
     return Message(*parts)
 
 

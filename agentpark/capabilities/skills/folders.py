@@ -129,7 +129,7 @@ def _fields(front_matter: str, file: Path) -> dict[str, Any]:
         return f"{key}: |-\n  {value}"
 
     try:
-        fields = load(_PLAIN_VALUE.sub(as_meant, front_matter.expandtabs(2))) or {}
+        fields = load(_PLAIN_VALUE.sub(as_meant, front_matter.expandtabs(2).replace("\xa0", " "))) or {}
     except (yaml.YAMLError, RecursionError) as error:
         raise UsageError(f"The front matter of {file} is not YAML: {getattr(error, 'problem', error)}.") from None
     if not isinstance(fields, dict):

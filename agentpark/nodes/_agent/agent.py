@@ -21,7 +21,7 @@ from agentpark.engine.function import FunctionNode
 from agentpark.engine.node import Node
 from agentpark.engine.threads import Interrupt
 from agentpark.nodes._agent.calls import Calls
-from agentpark.nodes._agent.conversation import Conversation, question_of
+from agentpark.nodes._agent.conversation import Conversation, is_empty, question_of
 from agentpark.nodes._agent.model import Model
 from agentpark.nodes._agent.settings import AgentSettings
 from agentpark.providers import Turn
@@ -80,7 +80,7 @@ class Agent(Node):
 
 
 def _question(ctx: Context[AgentSettings]) -> Message:
-    if not (ctx.settings.system_prompt or any(message.text.strip() for message in ctx.inputs)):
+    if not ctx.settings.system_prompt and is_empty(ctx.inputs):
         raise UsageError("The Agent's input is empty. Give it some text, or a `system_prompt` to act on.")
     return question_of(ctx.inputs)
 

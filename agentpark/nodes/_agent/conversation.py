@@ -7,7 +7,7 @@ from typing import Any
 
 from agentpark.capabilities.results import FOR_THE_MODEL
 from agentpark.core.jsonio import loads
-from agentpark.core.message import Message, Text
+from agentpark.core.message import Message, Meta, Part, Text, ToolCall
 from agentpark.engine.context import Context
 from agentpark.nodes._agent.compaction import size_of, with_digest, with_shorter_results
 from agentpark.nodes._agent.settings import DEFAULT_HISTORY, AgentSettings
@@ -109,8 +109,19 @@ class Conversation:
             ctx.store.memory.save_turn(ctx.memory_key, ctx.run.key, ctx.path, turns, replaces=ctx.state.get("replaces"))
 
 
+def is_empty(inputs: list[Message]) -> bool:
+    """Judged part by part: the `.text` of a photo with a blank caption is blank too."""
+    return not any(_says_something(part) for message in inputs for part in message.parts)
+
+
+def _says_something(part: Part) -> bool:
+    if isinstance(part, Meta):
+        return bool(part.meta) and not part.private
+    return isinstance(part, ToolCall) or bool(Message(part).text.strip())
+
+
 def question_of(inputs: list[Message]) -> Message:
-    if any(message.text.strip() for message in inputs):
+    if not is_empty(inputs):
         return inputs[0] if len(inputs) == 1 else Message(*(part for message in inputs for part in message.parts))
     return Message.of("Go ahead.")  # services refuse a request without a user's message
 
