@@ -53,6 +53,8 @@ class Ports:
 def refuse_unknown_settings(type_name: str, model: type[Settings], given: dict[str, Any]) -> None:
     for key in given:
         if key not in model.model_fields:
+            if key == "model" and "provider" in model.model_fields:  # the nearest name, `mode`, would mislead
+                raise UsageError(f"{type_name} has no `model`. Name it in providers/<id>.toml, and pass provider=<id>.")
             raise not_found(f"{type_name} setting", key, [*model.model_fields, "name", "after"])
 
 

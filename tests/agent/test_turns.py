@@ -114,3 +114,8 @@ def test_a_blank_caption_loses_no_other_part(park, scripted):
     with pytest.raises(NodeFailed, match="input is empty"):
         Agent(Message(Text(" "), Meta({"chat": 1}, private=True)))
     assert len(model.requests) == 3
+
+
+def test_a_model_is_named_in_its_provider_file(park):
+    with pytest.raises(UsageError, match=r"providers/<id>\.toml"):
+        Agent("Hi", model="some-model")
