@@ -10,6 +10,7 @@ from typing import Any
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+_ON_PICTURES = ("[The newest pictures from your tools", "[These pictures from your tools")
 
 
 @dataclass
@@ -38,8 +39,10 @@ class Request:
 
     @property
     def tool_results(self) -> list[str]:
-        """The tool results that the request ends with; empty when it ends with anything else."""
-        results = self.messages
+        """The tool results that the request ends with, their pictures aside; empty when it ends with anything else."""
+        last = self.messages[-1]
+        is_pictures = last["role"] == "user" and _text(last).startswith(_ON_PICTURES)
+        results = self.messages[:-1] if is_pictures else self.messages
         others = [position for position, message in enumerate(results) if message["role"] != "tool"]
         return [_text(message) for message in results[others[-1] + 1 :]]
 

@@ -46,5 +46,6 @@ def test_only_a_screenshot_cannot_be_spared(park):
         write("providers/blind.toml", (park.providers / "blind.toml").read_text() + '\nfeatures = ["tools"]')
         assert Agent("Look.", tools=[chart]).text == "Blind."
         assert "cannot be shown to you: a.png" in model.requests[1].text
+        assert model.requests[1].tool_results == [str(file)]
         with pytest.raises(NodeFailed, match="takes no image input"):
             Agent("Look.", tools=[screen])
