@@ -19,7 +19,7 @@ from agentpark.service import wakeups
 from agentpark.service.dispatcher import Dispatcher, LocalDispatcher
 from agentpark.service.listening import listen, notify
 from agentpark.service.recovery import needs_passwords
-from agentpark.service.schedule import fire_due
+from agentpark.service.schedule import fire_due, rewind
 from agentpark.service.telemetry import export_traces
 from agentpark.service.triggers import reload_graph
 from agentpark.service.webhooks import deliver_webhook
@@ -150,8 +150,11 @@ class Host:
             await _until(self._work, LOOK_SECONDS)
 
     async def _schedule(self) -> None:
-        seen, due = None, None
+        seen, due, before = None, None, float("inf")
         while True:
+            if (now := self.clock()) < before:
+                await asyncio.to_thread(rewind, self.store, now)
+            before = now
             if (revision := self.store.revision()) != seen:
                 seen, due = revision, self.store.triggers.next_time()
             left = float("inf") if due is None else due - self.clock()

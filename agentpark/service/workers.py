@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from subprocess import TimeoutExpired
 
+from agentpark.core.errors import StoreError
 from agentpark.core.processes import kill_session, kill_tree, reaper
 from agentpark.service.arming import start_python
 from agentpark.store import Store
@@ -103,7 +104,13 @@ class WorkerProcess:
         self._post(self._end)
 
     def _blocks_the_store(self) -> bool:
-        return self.silence > SILENT_SECONDS and self._store.queue.stays_locked(2) and self.silence > SILENT_SECONDS
+        if self.silence <= SILENT_SECONDS:
+            return False
+        if self._store.cluster is None:
+            return self._store.queue.stays_locked(2) and self.silence > SILENT_SECONDS
+        with suppress(StoreError):  # PostgreSQL has freed the lock, by ending the session that owned the runs
+            return any(self._store.runs.by_key(key).status == "interrupted" for key in list(self.runs))
+        return False
 
     def _end(self) -> None:
         self._close_input()

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from agentpark.core.errors import StoreError
+
 
 class Owners(ABC):
     runs: set[int]  # those that this process owns now
@@ -66,7 +68,11 @@ class FileOwners(Owners):
         with self._starting:
             if self._lock is None:
                 lock = FileLock(self._folder / self._name, thread_local=False)
-                lock.acquire()
+                try:
+                    lock.acquire()
+                except OSError as error:
+                    advice = "Check the folder's permissions and free space, then try again"
+                    raise StoreError(f"{self._folder} cannot be written: {error.strerror}. {advice}.") from None
                 self._lock = lock
         return self._name
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from agentpark.core.errors import StoreError
 from agentpark.core.files import write_atomically
-from agentpark.core.jsonio import dumps, loads
+from agentpark.core.jsonio import dumps, encodable, loads
 from agentpark.core.message import Message
 from agentpark.core.secrets import Secrets
 from agentpark.store.database import Database
@@ -68,10 +68,10 @@ class Payloads:
 
     def clean(self, text: str) -> str:
         """Text that is safe to store. A lone surrogate becomes its escape, which JSON reads back."""
-        return _encodable(self._secrets.mask(text))
+        return encodable(self._secrets.mask(text))
 
     def put_json(self, json: str, longest_inline: int = LONGEST_INLINE) -> str:
-        json = _encodable(self._secrets.mask_json(json))
+        json = encodable(self._secrets.mask_json(json))
         if len(json) <= longest_inline and "‹" not in json:  # references nest, and must not be masked twice
             return json
         body = json.encode()
@@ -130,7 +130,3 @@ class Payloads:
 def json_in(body: bytes) -> str:
     """No JSON begins with an x, and all that zlib makes does."""
     return (zlib.decompress(body) if body.startswith(b"x") else body).decode()
-
-
-def _encodable(text: str) -> str:
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

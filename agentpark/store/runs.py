@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from typing import Any, Literal
 
@@ -69,30 +70,50 @@ class Runs:
             if not (made := self._database.execute(_INSERT, values).fetchall()):
                 return None
             if own:
-                self._owners.runs.add(made[0][0])
+                take(made[0][0])
             return RunRecord(made[0][0], *values)
 
-        return self._database.write(insert, sync=not own)
+        with self._taking() as take:
+            return self._database.write(insert, sync=not own)
+
+    @contextmanager
+    def _taking(self) -> Iterator[Callable[[int], None]]:
+        """A run counts as ours before its transaction commits, so that has to be undone if the commit fails."""
+        taken: list[int] = []
+
+        def take(key: int) -> None:
+            taken.append(key)
+            self._owners.runs.add(key)
+
+        try:
+            yield take
+        except BaseException:
+            self._owners.runs.difference_update(taken)
+            raise
 
     def claim(self, key: int, *, plan: str | None = None, only_unfinished: bool = False) -> RunRecord:
         """Take over a run that has no living owner. Taking over a failed or stopped run retries its failures."""
         (owner,) = self._database.row("SELECT owner FROM runs WHERE key = ?", (key,))
         me = self._owners.me
 
-        def take() -> bool:
+        def take_over() -> bool:
+            sql = "SELECT max(ended) FROM steps WHERE run = ? AND status = 'failed'"
+            now = max(time.time(), self._database.row(sql, (key,))[0] or 0)  # the clock may have been set back
             taken = key not in self._owners.runs and self._database.change(
                 """UPDATE runs SET owner = ?, stop = CASE WHEN ended IS NULL THEN stop ELSE 0 END, ended = NULL,
                    error = NULL, plan = coalesce(?, plan),
                    status = CASE WHEN ordered = 1 THEN 'queued' ELSE 'running' END,
                    retry_before = CASE WHEN status IN ('failed', 'cancelled') OR ? = 1 THEN ? ELSE retry_before END
                    WHERE key = ? AND coalesce(owner, '') = ? AND (ended IS NULL OR ? = 0)""",
-                (me, plan, plan is not None, time.time(), key, owner or "", only_unfinished),
+                (me, plan, plan is not None, now, key, owner or "", only_unfinished),
             )
             if taken:
-                self._owners.runs.add(key)
+                take(key)
             return bool(taken)
 
-        if self._owners.holds(owner, key, patience=0.1) or not self._database.write(take):
+        with self._taking() as take:
+            is_taken = not self._owners.holds(owner, key, patience=0.1) and self._database.write(take_over)
+        if not is_taken:
             id = self.by_key(key).id
             raise Conflict(f"Run {id} is already running. Wait for it, or stop it with `agentpark stop {id}`.")
         return self.by_key(key)
@@ -114,13 +135,19 @@ class Runs:
 
     def give_up(self, key: int) -> None:
         """Let go of an unfinished run, so that others need not wait for this process to exit before they adopt it."""
-        with suppress(StoreError):
-            self._database.change(
-                """UPDATE runs SET owner = NULL, status = CASE status WHEN 'waiting' THEN status ELSE 'interrupted' END
-                   WHERE key = ? AND owner = ?""",
-                (key, self._owners.me),
-            )
         self.disown(key)
+        self.record_giving_up(key)
+
+    def record_giving_up(self, key: int) -> bool:
+        """False if the store refuses, and so other processes still take the run for ours."""
+        sql = """UPDATE runs SET owner = NULL, status = CASE status WHEN 'waiting' THEN status ELSE 'interrupted' END
+                 WHERE key = ? AND owner = ?"""
+        try:
+            me = self._owners.me
+            self._database.write(lambda: key in self._owners.runs or self._database.change(sql, (key, me)))
+        except StoreError:
+            return False
+        return True
 
     def disown(self, key: int) -> None:
         self._owners.runs.discard(key)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from functools import partial
 
 from agentpark.service.worker import HeldStep, main
 from agentpark.service.workers import BLAMELESS_EXIT
@@ -21,6 +20,11 @@ class FencedStep(HeldStep):
         super()._begin()
 
 
+def _leave(had_stalled: bool) -> None:
+    """A cell may stall it on every try, so that counts as a crash."""
+    os._exit(1 if had_stalled else BLAMELESS_EXIT)
+
+
 if __name__ == "__main__":
-    PostgresDatabase.on_lost = partial(os._exit, BLAMELESS_EXIT)
+    PostgresDatabase.on_lost = _leave
     main(FencedStep)

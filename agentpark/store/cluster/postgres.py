@@ -33,8 +33,8 @@ _STATE = "CREATE TABLE store_state (version BIGINT NOT NULL, revision BIGINT NOT
 class PostgresDatabase(Database):
     """Statements whose results nobody reads wait for the next one, so a commit of the journal is one round trip."""
 
-    # Set in a worker's process, which ends with its session.
-    on_lost: Callable[[], object] | None = None
+    # Set in a worker's process, which ends with its session. It is told whether the process itself had stalled.
+    on_lost: Callable[[bool], object] | None = None
 
     def __init__(self, park: Park, settings: ClusterSettings) -> None:
         address = conninfo_to_dict(settings.database)
@@ -159,7 +159,7 @@ class PostgresDatabase(Database):
             return self._connection.execute(b";".join(statements))
         except psycopg.Error as error:
             if self._connection.broken and PostgresDatabase.on_lost:
-                PostgresDatabase.on_lost()
+                PostgresDatabase.on_lost(isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout))
             raise self._error(error, "Check the server, its free space and this user's rights") from None
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:

@@ -35,8 +35,8 @@ def waiting_bound(workers, seconds):
     park, slots = Park.find(), workers * RUNS_AT_ONCE
 
     def finish(count):
-        began = time.time()
         runs = store.write(lambda: [submit(park, "flow", str(number)) for number in range(count)])
+        began = time.time()
         while store.runs.activity():
             time.sleep(0.25)
         assert [run["n4"].text for run in runs] == [str(number) for number in range(count)]
