@@ -142,7 +142,7 @@ class Attempts:
         step, seconds = self.step, self.settings.timeout
         context = self.context = Context(self)
         if again:
-            context.replaying, context.retry_before = True, time.time()
+            context.replaying, context.retry_before = True, step.execution.failure_time()
         current_scope.set(context)
         try:
             if seconds is None or step.node.keeps_time:

@@ -6,6 +6,7 @@ import asyncio
 import concurrent.futures
 import contextvars
 import itertools
+import math
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
@@ -67,7 +68,8 @@ class Execution:
         self._turn: asyncio.Future[None] | None = None
         self._task: asyncio.Task[None] | None = None
         self._idle_check_due = False
-        self._stopping = False
+        self._stopping = self._is_released = False
+        self._last_failure = record.retry_before
         store.park.secrets.refresh()
 
     def start(self, driver: Driver) -> None:
@@ -104,7 +106,7 @@ class Execution:
             if self.site.executions.get(self.record.key) is self:
                 del self.site.executions[self.record.key]
                 if self.frozen:
-                    self.store.runs.give_up(self.record.key)
+                    self.site.give_up(self.record.key)
             if not self.began.done():
                 self.began.set_result(None)
             self.over.set_result(None)
@@ -158,6 +160,11 @@ class Execution:
                 self.emit("step", record.path, record.status, streamed)
         if then:
             self.journal.commit_soon(then)
+
+    def failure_time(self) -> float:
+        """Now, but never running backwards as the clock can: these times decide which failures are tried again."""
+        self._last_failure = max(time.time(), math.nextafter(self._last_failure, math.inf))
+        return self._last_failure
 
     def save_queued(self, record: StepRecord) -> None:
         self.journal.queued.append(record)
@@ -218,6 +225,10 @@ class Execution:
             self.journal.commit_soon(self.check_idle_soon)
             return
         self.journal.commit(self._pause)
+        if self._is_released and not self.frozen:  # else the commit failed, and it is given up instead
+            del self.site.executions[self.record.key]
+            self.error = None
+            self._unwind()
         self.site.look()
 
     def _pause(self) -> None:
@@ -241,9 +252,7 @@ class Execution:
         failure = Failure.of(self.error) if self.error else None
         self._record_status("failed" if failure else "waiting")
         runs.release(key, self.record.status, failure, time.time() if failure else None)
-        del self.site.executions[key]
-        self.error = None
-        self._unwind()
+        self._is_released = True
 
     # A chat's order
 

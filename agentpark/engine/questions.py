@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from agentpark.engine.scope import Scope
 
 
+async def _resolve_at(moment: float, future: asyncio.Future[None]) -> None:
+    while (left := moment - time.time()) > 0:
+        await asyncio.sleep(min(left, 1))  # in short spells, since the machine may sleep and its clock may be set
+    resolve(future)
+
+
 class Questions:
     """Belongs to the engine's loop."""
 
@@ -44,7 +50,7 @@ class Questions:
         execution, requests = self._execution, self._execution.store.requests
         future = self._futures[request.id] = engine.loop.create_future()
         self.open[request.id] = request
-        expiry = request.expires and engine.loop.call_later(request.expires - time.time(), resolve, future)
+        expiry = request.expires and engine.loop.create_task(_resolve_at(request.expires, future))
         try:
             await waiter.wait_for(future)
         except asyncio.CancelledError:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agentpark.engine.execution import Execution
 
 WATCH_SECONDS = 0.05
+RETRY_SECONDS = 0.5
 BYTES_BETWEEN_COLLECTIONS = 64_000_000
 _sites: dict[Store, Site] = {}
 
@@ -71,6 +72,15 @@ class Site:
             if chat not in chats:
                 chats.add(chat)
                 execution.take_turn()
+
+    def give_up(self, key: int) -> None:
+        self._store.runs.disown(key)
+        self._record_giving_up(key)
+
+    def _record_giving_up(self, key: int) -> None:
+        """Until the store takes it: no other process can adopt the run before then."""
+        if not self._store.runs.record_giving_up(key):
+            engine.loop.call_later(RETRY_SECONDS, self._record_giving_up, key)
 
     def _abort_all(self, error: StoreError) -> None:
         for execution in list(self.executions.values()):

@@ -163,7 +163,8 @@ class Step(Outcome):
         if outputs:
             record.set_outputs(outputs)
             self.outputs = outputs
-        record.ended, record.handled = time.time(), self.handled
+        record.ended = self.execution.failure_time() if status == "failed" else time.time()
+        record.handled = self.handled
         self.status = record.status = status
         self.execution.save(record, then=self._release, streamed=streamed)
 

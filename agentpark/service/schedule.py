@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from agentpark.core.errors import AgentParkError, StoreError
 from agentpark.nodes._times import cron_times, zone_named
@@ -40,6 +42,22 @@ def wind(trigger: ArmedTrigger, now: float) -> None:
         if moment < now - ON_TIME_SECONDS:
             trigger.next = None
             _record_miss(trigger, moment, moment, 1, "It was already past when it was armed.")
+
+
+def rewind(store: Store, now: float) -> None:
+    """After the machine's clock was set back, no Clock waits for a date that only the wrong time brought near."""
+    for trigger in store.triggers.armed_of_type(Clock.type_id):
+        anew = replace(trigger)
+        with suppress(AgentParkError, ValueError):  # it is reported when its time comes
+            wind(anew, now + ON_TIME_SECONDS)
+        if trigger.next and anew.next and anew.next < trigger.next:
+            wind(anew, now)
+            store.write(partial(_save_unless_changed, store, trigger, anew))
+
+
+def _save_unless_changed(store: Store, old: ArmedTrigger, new: ArmedTrigger) -> None:
+    if store.triggers.of(old.graph).get(old.node) == old:
+        store.triggers.save(new)
 
 
 def local_time(trigger: ArmedTrigger, moment: float) -> str:

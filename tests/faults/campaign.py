@@ -14,7 +14,7 @@ from agentpark import Park
 
 IS_LONG = "FAULTS_LONG" in os.environ
 SEED = os.environ.get("FAULTS_SEED", "0")
-PATIENCE = 120
+PATIENCE = 300 if IS_LONG else 60
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["tests.faults.preloaded"])
@@ -59,9 +59,13 @@ def output():
     return _log().read_text(errors="replace")[-4000:]
 
 
+def forget_output():
+    _log().write_text("")
+
+
 def finish(function, *args):
     """The exit code and output of a forked call."""
-    _log().unlink(missing_ok=True)
+    forget_output()
     with forked(function, *args) as process:
         process.join(PATIENCE)
         assert process.exitcode is not None, f"It hangs.\n{output()}"
@@ -78,6 +82,17 @@ def script(source):
     file = Park.find().root / f"script_{os.getpid()}.py"
     file.write_text(source, encoding="utf-8")
     exec(compile(source, str(file), "exec"), {"__name__": "script"})
+
+
+def wait_for_a_random_point(park, chance, goes_on):
+    """A few marks from now and a moment more, or else while the process starts."""
+    file, deadline = park.root / "marks", time.monotonic() + PATIENCE
+    wanted = file.read_bytes().count(b"\n") + chance.choice([0, 1, 1, 2, 3, 5, 8])
+    moment = chance.uniform(0, 0.01 if wanted > file.read_bytes().count(b"\n") else 0.2)
+    while goes_on() and file.read_bytes().count(b"\n") < wanted:
+        assert time.monotonic() < deadline, f"It hangs.\n{output()}"
+        time.sleep(0.003)
+    time.sleep(moment)
 
 
 def processes_in(park):

@@ -1,4 +1,7 @@
+import time
+
 from agentpark.store import Store
+from tests.faults.campaign import PATIENCE
 from tests.faults.graphs import Witness
 
 
@@ -14,6 +17,9 @@ class Client:
     def submit(self, served, graph):
         id = f"r{len(self.graphs)}"
         served.post(f"/api/graphs/{graph.name}/runs", {"input": f"@{id}", "trace_id": id})
+        self.expect(id, graph)
+
+    def expect(self, id, graph):
         self.graphs[id] = graph
         self.open.add(id)
 
@@ -30,3 +36,9 @@ class Client:
             elif record.ended:
                 self.open.remove(record.id)
         return bool(self.open)
+
+    def finish(self, served):
+        deadline = time.monotonic() + PATIENCE
+        while self.attend(served):
+            assert time.monotonic() < deadline, [self.store.runs.get(id) for id in self.open]
+            time.sleep(0.05)

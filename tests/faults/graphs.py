@@ -9,14 +9,16 @@ import textwrap
 import zlib
 from collections import Counter
 
+from agentpark import open_run
 from agentpark.testing import Call, Say
+from tests.faults.campaign import command
 from tests.flows import TOOLS, marks, script_source
 from tests.notebooks import write_graph
 
 # It stays for ten minutes if its owner is gone, so one that is left behind is seen.
 CHILD = (
-    'sleep 600 >/dev/null 2>&1 & key=$(cat); echo "external $key" >> "$AGENTPARK_HOME/marks"; sleep 0.02; '
-    'kill -0 $PPID && kill $!; wait; printf %s "$key"'
+    'sleep 600 >/dev/null 2>&1 & key=$(cat); [ "$key" ] && echo "external $key" >> "$AGENTPARK_HOME/marks"; '
+    'sleep 0.02; kill -0 $PPID && kill $!; wait; printf %s "$key"'
 )
 STEPS = f"""
 import subprocess, zlib
@@ -138,10 +140,16 @@ class Witness:
         self._asked[request.id] = request
         return "retry" if request.kind == "unknown" else "approve"
 
+    def next_command(self, graph, id):
+        """What the person would type next."""
+        if not self._store.runs.find(id):
+            return command, "run", graph.name, f"@{id}", "--id", id
+        if requests := open_run(id).requests:
+            return command, "answer", requests[0].id, self.reply_to(requests[0])
+        return command, "resume", id
+
     def check(self, graphs):
         """`graphs` has the graph of each run, by the run's id. Gives counts for the report."""
-        from agentpark import open_run
-
         for id, graph in graphs.items():
             self.look(id)
             run, wanted = open_run(id), graph.results(id)

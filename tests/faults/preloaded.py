@@ -8,7 +8,7 @@ from agentpark.nodes._registry import BUILT_IN
 for module in (
     *("agentpark.cli", "agentpark.cli.attend", "agentpark.notebook.graph", "agentpark.providers.completions.stream"),
     *(BUILT_IN[name] for name in ("Agent", "Approval", "ConsoleCommand", "Loop", "Trigger")),
-    *("httpx", "httpcore", "anyio._backends._asyncio", "psutil", "pytest", "tests.flows", "tests.faults.campaign"),
+    *("openai", "httpx2", "httpcore2", "anyio._backends._asyncio", "psutil", "tests.flows", "tests.faults.campaign"),
 ):
     import_module(module)
 gc.freeze()

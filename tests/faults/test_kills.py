@@ -1,7 +1,6 @@
 """`kill -9` at random points of random graphs."""
 
 import itertools
-import time
 from collections import Counter
 from contextlib import suppress
 
@@ -11,23 +10,19 @@ import pytest
 from agentpark import open_run
 from agentpark.store import Store
 from tests.faults import campaign
-from tests.faults.campaign import chance_for, expect_no_process, expect_sound_store, forked, size
+from tests.faults.campaign import (
+    chance_for,
+    expect_no_process,
+    expect_sound_store,
+    forked,
+    size,
+    wait_for_a_random_point,
+)
 from tests.faults.client import Client
 from tests.faults.graphs import RandomGraph, Witness
 from tests.sidecar.server import serving
 
 pytestmark = pytest.mark.usefixtures("model")
-
-
-def wait_for_a_random_point(park, chance, goes_on):
-    """A few marks from now and a moment more, or else while the process starts."""
-    file, deadline = park.root / "marks", time.monotonic() + campaign.PATIENCE
-    wanted = file.read_bytes().count(b"\n") + chance.choice([0, 1, 1, 2, 3, 5, 8])
-    moment = chance.uniform(0, 0.01 if wanted > file.read_bytes().count(b"\n") else 0.2)
-    while goes_on() and file.read_bytes().count(b"\n") < wanted:
-        assert time.monotonic() < deadline, f"It hangs.\n{campaign.output()}"
-        time.sleep(0.003)
-    time.sleep(moment)
 
 
 @pytest.mark.parametrize("driver", ["command", "script"])
@@ -41,7 +36,8 @@ def test_kills_of_a_process(park, driver, figures):
         graph.write()
         (park.root / "marks").write_text("")
         while not ((record := store.runs.find(id)) and record.ended):
-            with forked(*_next_call(driver, graph, id, store, witness)) as process:
+            call = (campaign.script, graph.script(id)) if driver == "script" else witness.next_command(graph, id)
+            with forked(*call) as process:
 
                 def goes_on(process=process, id=id, store=store, witness=witness):
                     if driver == "script" and store.runs.find(id):  # a script stays while it waits
@@ -59,16 +55,6 @@ def test_kills_of_a_process(park, driver, figures):
             witness.look(id)
         figures.update(witness.check({id: graph}))
         expect_sound_store(park)
-
-
-def _next_call(driver, graph, id, store, witness):
-    if driver == "script":
-        return campaign.script, graph.script(id)
-    if not store.runs.find(id):
-        return campaign.command, "run", graph.name, f"@{id}", "--id", id
-    if requests := open_run(id).requests:
-        return campaign.command, "answer", requests[0].id, witness.reply_to(requests[0])
-    return campaign.command, "resume", id
 
 
 def test_kills_of_the_sidecar_and_its_workers(park, figures):
@@ -92,8 +78,7 @@ def test_kills_of_the_sidecar_and_its_workers(park, figures):
             served.process.wait()
         expect_no_process(park)
     with serving(park) as served:
-        while client.attend(served):
-            time.sleep(0.05)
+        client.finish(served)
     figures.update(client.witness.check(client.graphs) + Counter(resumed_after_three_crashes=client.resumed))
     expect_no_process(park)
     expect_sound_store(park)

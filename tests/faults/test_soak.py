@@ -58,8 +58,7 @@ def test_soak(park, model, figures):
             samples.append(sample(served.process.pid))
             model.requests.clear()
             time.sleep(max(0, began + ROUND_SECONDS - time.monotonic()))
-        while client.attend(served):
-            time.sleep(0.05)
+        client.finish(served)
         assert "Traceback" not in served.output
     expect_no_process(park)
     figures.update(client.witness.check(client.graphs), rounds=len(samples))

@@ -11,6 +11,7 @@ from agentpark import Graph, UsageError
 from agentpark.cli import main
 from agentpark.core.park import Park
 from agentpark.service.companion import check_companion, companion_settings
+from agentpark.service.doctor import validate
 from agentpark.service.importing.nodes import TYPES
 from agentpark.service.importing.workspace import import_workspace
 from agentpark.service.memory import read_memory
@@ -273,6 +274,7 @@ def test_damage_stops_the_import_unless_it_is_to_be_skipped(park, old, tmp_path)
     assert "memories/chat/s/config.json" in said(report) and "workspaces/chat.py" in report["files"]
 
 
+SEED = int(os.environ.get("FUZZ_SEED", 0))
 ODD = [None, "", "x", -1, 1e400, 10**30, True, [], {}, [None], {"a": []}, "\0", "../x", "[", "'''\"\"\"\n\\", "~no/x"]
 
 
@@ -287,7 +289,7 @@ def mutated(value, chance):
 def test_a_damaged_workspace_is_imported_or_refused_whole(park, old):
     chat_workspace(old)
     graph(old, "all", EVERY_TYPE, EVERY_LINK, later=True)
-    chance, files, refused = random.Random(1), sorted(old.rglob("*.json*")), 0
+    chance, files, refused = random.Random(SEED + 1), sorted(old.rglob("*.json*")), 0
     for _ in range(int(os.environ.get("FUZZ_ROUNDS", 40))):
         file = chance.choice(files)
         sound, before = file.read_bytes(), snapshot(park.root)
@@ -306,7 +308,7 @@ def test_a_damaged_workspace_is_imported_or_refused_whole(park, old):
 
 
 def test_any_wiring_gives_a_graph_that_runs(park, old):
-    chance, kinds = random.Random(2), [A, B, loop(1), loop(2), "multi_input", "input_output_test", START, "homemade"]
+    chance, kinds = random.Random(SEED + 2), [A, B, loop(1), loop(2), "multi_input", "input_output_test", START, "homemade"]
     for number in range(int(os.environ.get("FUZZ_ROUNDS", 25))):
         nodes = {"s": START} | {f"n{n}": chance.choice(kinds) for n in range(5)}
         ends = [f"{chance.choice(list(nodes))}:{int(chance.random() < 0.3)}" for _ in range(14)]
@@ -315,3 +317,14 @@ def test_any_wiring_gives_a_graph_that_runs(park, old):
     for name in park.graph_ids():
         path = park.graph_path(name)
         assert Graph.load(name).run(node="s").status == "done", path.read_text()
+
+
+def test_doctor_finds_no_fault_in_an_import_and_odd_names_are_reported(park, old):
+    entry = {"type": "zhipu", "apiKey": "first", "model": "m"}
+    write(old / "config/modelProvider.json", {"providers": {"智谱": entry}})
+    write(old / ".env/apiKey.json", {"first": KEY, "spare": "another-made-up-key"})
+    graph(old, "email", {"heard": ("event", {"EventKey": "mail"}), "out": append("!")}, "heard>out")
+    notes = said(import_workspace(park, old))
+    assert "were left: spare" in notes and "hides the module `email`" in notes
+    assert park.secrets.get("PROVIDER_API_KEY") == KEY
+    assert [check["status"] for check in validate(park)["checks"] if check["name"] == "graph email"] == ["ok", "warning"]

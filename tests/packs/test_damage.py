@@ -14,6 +14,7 @@ from agentpark.service.packs.installing import Install, list_packs, remove_pack
 from tests.importing.original import snapshot, write
 from tests.packs.parks import forged, packed
 
+SEED = int(os.environ.get("FUZZ_SEED", 0))
 PATHS = [
     "../out.txt", "/tmp/out.txt", "a/../../out.txt", "C:/out.txt", "a\\b.txt", "a//b.txt", "a/con.txt", "a/b.", ".env",
     "skills/a/.git/config", "Providers/a.toml", "memories/a.txt", "mcp.json", "packs.json", "agentpark/cli/a.py",
@@ -55,7 +56,7 @@ def test_the_preview_believes_the_code_and_not_the_manifest(park, tmp_path):
 
 def test_a_damaged_archive_reads_as_the_sound_one_or_is_refused(park, maker, shelf):
     file = Path(packed(maker, "digest", shelf))
-    sound, wanted, chance, refused = file.read_bytes(), archive.read_pack(file), random.Random(1), 0
+    sound, wanted, chance, refused = file.read_bytes(), archive.read_pack(file), random.Random(SEED + 1), 0
     for _ in range(rounds := int(os.environ.get("FUZZ_ROUNDS", 300))):
         cut = chance.randrange(len(sound))
         file.write_bytes(sound[:cut] + chance.randbytes(2) + sound[cut + chance.choice([0, 2, 2, 2, 50, 10**6]) :])
@@ -69,8 +70,8 @@ def test_a_damaged_archive_reads_as_the_sound_one_or_is_refused(park, maker, she
 
 def test_any_manifest_is_installed_whole_or_refused(park, tmp_path):
     odd = [None, "", "x", -1, 2.5, True, [], {}, [None], ["a b"], {"a": 1}, "\0", "../x", "x" * 5000, ["../x"]]
-    chance, files = random.Random(2), {"functions/a.py": b"", "a/b.txt": b""}
-    for _ in range(60):
+    chance, files = random.Random(SEED + 2), {"functions/a.py": b"", "a/b.txt": b""}
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 60))):
         changed = {chance.choice(list(archive.Manifest.model_fields)): chance.choice(odd)}
         before = snapshot(park.root)
         try:
