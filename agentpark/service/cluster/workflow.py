@@ -55,8 +55,10 @@ class RunWorkflow:
         while self._is_due or not has_ended:
             await workflow.wait_condition(has_news)
             if self._is_to_stop:
-                self._is_to_stop = False
-                if (has_ended := await self._start("stop", False)) and errand:
+                was_due, self._is_due, self._is_to_stop = self._is_due, False, False
+                has_ended = await self._start("stop", False)
+                self._is_due |= was_due and not has_ended  # else it would stay open until its queue has a worker
+                if has_ended and errand:
                     errand.cancel()
                     errand = None
             elif errand:
