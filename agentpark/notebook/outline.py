@@ -37,17 +37,27 @@ class OutlineNode:
     variable: str | None  # the name that it is assigned to
 
     @property
+    def inputs(self) -> list[ast.expr]:
+        return self.call.args[1:] if self.kind.name == "OnEvent" else self.call.args
+
+    @property
+    def keywords(self) -> list[ast.keyword]:
+        """With the key of an OnEvent, which is a setting that may stand where others have an input."""
+        key = [ast.keyword("key", self.call.args[0])] if len(self.inputs) < len(self.call.args) else []
+        return key + self.call.keywords
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The settings that are literals."""
-        return {k.arg: value[0] for k in self.call.keywords if k.arg and (value := literal_value(k.value))}
+        return {k.arg: value[0] for k in self.keywords if k.arg and (value := literal_value(k.value))}
 
     @property
     def expressions(self) -> dict[str, str]:
         """The other settings, as source."""
-        return {k.arg or "**": _source(k.value) for k in self.call.keywords if not (k.arg and literal_value(k.value))}
+        return {k.arg or "**": _source(k.value) for k in self.keywords if not (k.arg and literal_value(k.value))}
 
     def to_json(self) -> dict[str, Any]:
-        inputs = [{"value": v[0]} if (v := literal_value(arg)) else {"source": _source(arg)} for arg in self.call.args]
+        inputs = [{"value": v[0]} if (v := literal_value(arg)) else {"source": _source(arg)} for arg in self.inputs]
         return {
             "name": self.name,
             "type": self.kind.name,

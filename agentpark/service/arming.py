@@ -42,13 +42,7 @@ def error_at(notebook: Notebook, node: OutlineNode, error: object) -> UsageError
 
 def _literals(node: OutlineNode) -> dict[str, Any] | None:
     """None if some have to be computed."""
-    settings = node.settings
-    if node.kind.name == "OnEvent" and node.call.args:
-        key = node.to_json()["inputs"][0]
-        if "value" not in key:
-            return None
-        settings["key"] = key["value"]
-    return None if any(map(is_own_setting, node.expressions)) else settings
+    return None if any(map(is_own_setting, node.expressions)) else node.settings
 
 
 def _checked(park: Park, notebook: Notebook, node: OutlineNode, given: dict[str, Any]) -> dict[str, Any]:

@@ -31,9 +31,7 @@ class Evaluation:
         self._read_a_node = False
 
     def settings_of(self, node: OutlineNode) -> dict[str, Any]:
-        keywords = [keyword for keyword in node.call.keywords if is_own_setting(keyword.arg or "")]
-        if node.kind.name == "OnEvent" and node.call.args:
-            keywords.append(ast.keyword("key", node.call.args[0]))
+        keywords = [keyword for keyword in node.keywords if is_own_setting(keyword.arg or "")]
         keys: list[ast.expr | None] = [ast.Constant(keyword.arg) if keyword.arg else None for keyword in keywords]
         wanted = ast.copy_location(ast.Dict(keys, [keyword.value for keyword in keywords]), node.call)
         try:

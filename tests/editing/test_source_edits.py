@@ -191,3 +191,11 @@ def _edit_and_undo(edit, chance, source, a, b, name):
             back = after if after == source else edit(after, "disconnect", **link)
     assert back == source
     return after
+
+
+def test_the_key_of_an_on_event_is_a_setting_wherever_it_stands(edit):
+    source = notebook_source('heard = OnEvent("old")')
+    shown = outline(source).nodes["heard"].to_json()
+    assert (shown["inputs"], shown["settings"]) == ([], {"key": "old"})
+    assert 'OnEvent("new")' in edit(source, "set", node="heard", key="key", value="new")
+    assert 'OnEvent("old", retries=1)' in edit(source, "set", node="heard", key="retries", value=1)

@@ -110,6 +110,8 @@ def _argument(draft: Draft, node: OutlineNode, slot: Slot) -> ast.expr | ast.key
         if 0 <= slot < len(call.args):
             return call.args[slot]
         slot = found.input_name if slot == 0 and (found := draft.type_of(node)) else ""
+    elif slot == "key" and len(node.inputs) < len(call.args):
+        return call.args[0]
     return next((given for given in call.keywords if (given.arg or "**") == slot), None)
 
 

@@ -80,7 +80,7 @@ class Draft:
             _check_own_type(node, self.notebook, changed)
             return
         given: dict[str, Any] = node.settings | dict.fromkeys(node.expressions, _unknown)
-        count = len(node.call.args)
+        count = len(node.inputs)
         if not count and found.input_name in given:
             count = 1
             del given[found.input_name]
