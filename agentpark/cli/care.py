@@ -60,8 +60,6 @@ def restore(
     if done.paused:
         names, advice = excerpt(", ".join(done.paused), 300), f"`{command_line('resume')} RUN` carries one on"
         say(f"Paused, since they may have gone on after the backup: {names}. {advice}.", "yellow")
-    if done.made_in != str(park.root):
-        say(f"The backup is of {done.made_in}. Files that old runs name are still looked for there.", "yellow")
 
 
 def _restart_sidecar(park: Park) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 import sqlite3
 import time
@@ -10,6 +11,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from agentpark.core.errors import StoreError
+from agentpark.core.jsonio import encodable, loads, quote
+from agentpark.store.payloads import json_in
 from agentpark.store.sqlite import BUSY_SECONDS
 
 FILE = "agentpark.db"
@@ -17,6 +20,7 @@ FILE = "agentpark.db"
 _ACCESS = ("devices", "pairing_codes", "remotes", "shares", "channel_senders", "channel_codes")
 # Turning these back would let a revoked device in again, or answer old chat messages twice.
 _NOT_TURNED_BACK = (*_ACCESS, "channel_accounts", "channel_chats", "channel_inbox", "channel_paces")
+_URI = re.compile(r'(?<="uri":)"(?:[^"\\]|\\.)*"')
 
 
 @contextmanager
@@ -55,6 +59,33 @@ def copy_store(file: Path, copy: Path, *, with_secrets: bool) -> int:
             target.create_function("new_token", 0, lambda: secrets.token_urlsafe(24))
             target.execute("UPDATE triggers SET token = new_token()")
         return int(target.execute("SELECT count(*) FROM runs").fetchone()[0])
+
+
+def move_resources(copy: Path, large: Path, moved: Callable[[str], str]) -> None:
+    """Give each file that a message names its new path. A payload keeps its hash, by which rows refer to it."""
+
+    def in_json(json: str) -> str:
+        return _URI.sub(lambda uri: encodable(quote(moved(loads(uri[0])))), json)
+
+    def in_body(body: bytes) -> bytes:
+        return body if (new := in_json(json := json_in(body))) == json else new.encode()
+
+    with _connected(copy) as connection:
+        connection.create_function("in_json", 1, in_json)
+        connection.create_function("in_body", 1, in_body)
+        connection.execute("BEGIN")
+        connection.execute("UPDATE payloads SET body = in_body(body) WHERE body NOT NULL AND in_body(body) != body")
+        # A short part stands in the row itself.
+        columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+        for table, column in connection.execute(f"{columns} AND c.type = 'TEXT'").fetchall():
+            connection.execute(
+                f'UPDATE "{table}" SET "{column}" = in_json("{column}") WHERE instr("{column}", ?)',
+                ('"resource":{"uri":',),
+            )
+        connection.execute("COMMIT")
+    for file in large.glob("*/*.json"):
+        if (new := in_body(body := file.read_bytes())) != body:
+            file.write_bytes(new)
 
 
 def replace_store(file: Path, copy: Path, is_owned: Callable[[str, int], bool]) -> bool:

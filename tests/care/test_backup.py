@@ -1,13 +1,16 @@
 import json
 import os
+import shutil
 import threading
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from agentpark import Append, Park, Run, open_run
+from agentpark import Append, Echo, Message, Park, Run, open_run
 from agentpark.core.confine import OffLimits, confine
+from agentpark.core.message import Resource, Text
 from agentpark.service.devices import owner_token
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
@@ -138,6 +141,39 @@ def test_a_damaged_store_is_restored_and_a_damaged_backup_changes_nothing(park, 
     (park.memories / "agentpark.db").write_bytes(b"x" * 5000)
     assert Path(json.loads(command("restore", good, "--json"))["damaged"]).read_bytes() == b"x" * 5000
     assert open_run("kept")["said"].text == "x"
+
+
+def test_attachments_follow_a_restore_into_another_folder(park, command, tmp_path):
+    inside, outside = park.memories / "uploads" / "é 1.png", tmp_path / "outside.png"
+    inside.parent.mkdir()
+    for file in (inside, outside):
+        file.write_bytes(b"picture")
+    # The store keeps a part in one of several ways, by its size.
+    files = [Resource(str(inside), "image", name="n" * size) for size in (0, 1000, 300_000)]
+    with Run("pictures", id="old"):
+        Echo(Message(Text(str(inside)), *files, Resource.of(outside)))
+    command("restore", command("backup", tmp_path).strip(), tmp_path / "new")
+    shutil.rmtree(inside.parent)
+    restored = open_run("old", Park.find(tmp_path / "new"))["Echo"]
+    assert [Path(file).read_bytes() for file in restored.files] == [b"picture"] * 4
+    assert Path(restored.files[-1]) == outside and str(inside) in restored.text
+
+
+def test_a_restore_neither_turns_a_schedule_back_nor_sends_old_notifications(park, command, monkeypatch):
+    monkeypatch.setattr("agentpark.store.outbox.couriers", [])
+    write_graph("same = Clock('x', hours=1)", "changed = Clock('x', hours=1)")
+    start_graph(park, "flow")
+    store = Store.of(park)
+    store.outbox.add("once", ["bot:chat"], "text", text="Sent after the backup")
+    before, file = store.triggers.of("flow"), command("backup").strip()
+    assert store.outbox.heads()
+    for name, trigger in before.items():
+        settings = trigger.settings | ({"hours": 2} if name == "changed" else {})
+        store.triggers.save(replace(trigger, next=trigger.next + 7200, fired=2, settings=settings))
+    command("restore", file)
+    now = store.triggers.of("flow")
+    assert (now["same"].next, now["same"].fired) == (before["same"].next + 7200, 2)
+    assert now["changed"] == before["changed"] and not store.outbox.heads()
 
 
 @pytest.mark.parametrize("words", [["backup"], ["restore", "any.zip"]])

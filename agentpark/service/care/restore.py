@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from tempfile import TemporaryDirectory
 
 from agentpark.core.errors import Conflict, NotFound, StoreError, UsageError
@@ -52,6 +52,8 @@ def restore(park: Park, file: Path) -> Restored:
         staged = Park(Path(folder))
         names, made_in = _unpack(file, staged.root)
         paused = _pause_unfinished(staged, file)
+        if made_in != str(park.root):
+            _follow_files(staged, set(names), made_in, park.root)
         names = [name for name in names if not (name in _ACCESS and (park.root / name).exists())]
         names = [name for name in names if not is_program(park, name)]
         is_used = (park.root / STORE).exists() or any((park.root / name).exists() for name in names)
@@ -106,6 +108,18 @@ def _pause_unfinished(staged: Park, file: Path) -> list[str]:
         return [run.id for run in under_way if store.requests.pause(run.key)]
     finally:
         store.close()
+
+
+def _follow_files(staged: Park, names: set[str], made_in: str, root: Path) -> None:
+    """Messages name their files by absolute path, perhaps another system's. Those in the backup get their new one."""
+    old_root = PureWindowsPath(made_in) if PureWindowsPath(made_in).drive else PurePosixPath(made_in)
+
+    def moved(uri: str) -> str:
+        path = type(old_root)(uri)
+        is_held = path.is_relative_to(old_root) and path.relative_to(old_root).as_posix() in names
+        return str(root.joinpath(*path.relative_to(old_root).parts)) if is_held else uri
+
+    snapshots.move_resources(staged.root / STORE, staged.memories / "payloads", moved)
 
 
 def _move_damaged_store(park: Park) -> Path | None:
