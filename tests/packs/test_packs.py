@@ -211,3 +211,13 @@ def test_a_saved_agent_serves_other_graphs_and_other_parks(park, maker, shelf):
     body = model.requests[0].body
     assert [tool["function"]["name"] for tool in body["tools"]] == ["double", "count"]
     assert body["temperature"] == 0 and "Judge." in json.dumps(body)
+
+
+def test_a_repository_that_is_too_large_is_refused_whatever_it_holds(park, shelf, monkeypatch):
+    shelf.mkdir(exist_ok=True)
+    (shelf / "film.bin").write_bytes(os.urandom(400_000))
+    for words in (["init"], ["add", "."], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "Add"]):
+        subprocess.run(["git", *words], cwd=shelf, check=True, capture_output=True)
+    monkeypatch.setattr("agentpark.service.packs.library.LARGEST_LIBRARY", 300_000)
+    with pytest.raises(UsageError, match="is over 1 GiB"):
+        add_library(park, shelf.as_uri())

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +33,8 @@ from agentpark.service.packs.archive import (
 from agentpark.service.packs.record import Record
 
 FETCH_SECONDS = 180
-LARGEST_LIBRARY = 2**30  # bytes of packs in one repository
+LARGEST_LIBRARY = 2**30  # bytes: of a repository's clone, and of the packs in it
+_MEASURE_SECONDS = 0.2
 _GIT = re.compile(r"git\+\w+://.+|(ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+|.+\.git/?")
 _WANTED = re.compile(rf"({NAME})(?:(?:@|==)(\S+))?")
 
@@ -215,12 +217,36 @@ def _within_time(work: Any) -> None:
         raise UsageError(f"Fetching took over {FETCH_SECONDS} seconds. Fetch it yourself, and name the copy.") from None
 
 
+async def _within_size(work: Coroutine[Any, Any, object], folder: Path, library: str) -> None:
+    """Git has no limit of its own on what it fetches."""
+    task = asyncio.create_task(work)
+    try:
+        while not task.done():
+            await asyncio.wait([task], timeout=_MEASURE_SECONDS)
+            if _size_of(folder) > LARGEST_LIBRARY:
+                raise UsageError(f"{library} is over 1 GiB. Clone it, and name the folder.")
+        task.result()
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+def _size_of(folder: Path) -> int:
+    size = 0
+    for place, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):  # git has renamed it
+                size += Path(place, name).lstat().st_size
+    return size
+
+
 def _clone(library: str, scratch: Path) -> Path:
     """Only the packs are checked out: no link, no submodule and no other file."""
     url, git = library.removeprefix("git+"), Git(scratch / "clone")
 
     async def clone() -> None:
-        await Git(scratch)("clone", "-c", "protocol.ext.allow=never", "--depth=1", "--no-checkout", "--", url, "clone")
+        words = "clone", "-c", "protocol.ext.allow=never", "--depth=1", "--no-checkout", "--", url, "clone"
+        await _within_size(Git(scratch)(*words), git.folder, library)
         listed = [line.split(None, 4) for line in (await git("ls-tree", "-rlz", "HEAD")).split("\0") if line]
         sizes = {path: int(size) for mode, _, _, size, path in listed if mode[:3] == "100" and path.endswith(SUFFIX)}
         if len(sizes) > MOST_FILES or sum(sizes.values()) > LARGEST_LIBRARY:
