@@ -135,6 +135,11 @@ def test_a_bad_file_names_its_line(cases, text, complaint):
         ("7", "007", False),
         ("1234,5", "1234.5", True),
         ("1,234", "1.234", False),
+        ("1,234", "1234", False),
+        ("1,234.50", "1234.5", True),
+        ("-1.234,50", "-1234.5", True),
+        ("1\u202f234\u202f567", "1234567", True),
+        ("1,234,5", "1234.5", False),
         ("14.03.2027", "2027-03-14", True),
         ("3/14/2027", "14 Mar 2027", True),
         ("1/2/2027", "2027-01-02", False),
@@ -143,3 +148,8 @@ def test_a_bad_file_names_its_line(cases, text, complaint):
 )
 def test_what_counts_as_expected(expected, answer, passes):
     assert (not complaints(Case("1", "", checks={"expected": expected}), Message.of(answer))) is passes
+
+
+@pytest.mark.parametrize("column", ["expected_output", "Expected Answer", "expectedResult"])
+def test_other_names_of_the_expected_answer_are_checks_too(cases, column):
+    assert read_cases(cases(f"input,{column}\na,b\n")) == ([Case("1", "a", checks={"expected": "b"})], [])

@@ -19,6 +19,7 @@ from agentpark.core.files import read_text
 CHECKS = ("expected", "contains", "not_contains", "matches", "judge")
 LARGEST_FILE = 100_000_000  # bytes
 _COLUMNS = ("id", "input", *CHECKS)
+_EXPECTED = re.compile(r"^expected_?(output|answer|result|response|reply|value|text)s?$")  # as other tools name it
 _SET = re.compile(r"set\.(\w+)", re.IGNORECASE)
 _LINES_ABOVE_HEADER = 20
 _Rows = Iterator[tuple[int, dict[str, Any]]]
@@ -73,13 +74,13 @@ def _case(line: int, row: dict[str, Any], number: int) -> Case:
 
 def _column(name: str) -> str:
     name = name.strip()
-    return name if _SET.fullmatch(name) else re.sub(r"[\s-]+", "_", name.lower())
+    return name if _SET.fullmatch(name) else _EXPECTED.sub("expected", re.sub(r"[\s-]+", "_", name.lower()))
 
 
 def _named(line: int, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     row = {_column(name): value for name, value in pairs}
     if len(row) < len(pairs):
-        raise UsageError(f"line {line}: two columns have the same name. Rename one.")
+        raise UsageError(f"line {line}: two columns have the same name, or the same meaning. Rename one.")
     return row
 
 
