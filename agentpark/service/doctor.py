@@ -20,6 +20,7 @@ from agentpark.providers import choose_provider, provider_files
 from agentpark.service.capabilities import server_tools
 from agentpark.service.channels import channel_problems
 from agentpark.service.companion import check_companion
+from agentpark.service.editing import hidden_module
 from agentpark.service.validation import problems_in
 from agentpark.store import Store
 
@@ -139,6 +140,8 @@ def _nodes(park: Park) -> Iterator[Check]:
 def _graphs(park: Park) -> Iterator[Check]:
     for graph in park.graph_ids():
         yield from _graph(park, graph)
+        if problem := hidden_module(graph):
+            yield Check(f"graph {graph}", "warning", problem)
 
 
 def _graph(park: Park, graph: str, node: str | None = None) -> Iterator[Check]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -74,6 +75,13 @@ def read_graph(park: Park, graph: str) -> GraphFile:
 def check_graph_name(graph: str) -> None:
     if not re.fullmatch(r"[^\W_][\w -]*", graph) or safe_stem(graph) != graph:
         raise UsageError(f"{graph!r} cannot be a graph's name. Use letters, digits, _ and -, starting with a letter.")
+
+
+def hidden_module(graph: str) -> str:
+    """Python looks beside a script first, so a graph must not be named like a module. Empty if it is not."""
+    if graph not in (*sys.stdlib_module_names, "marimo", "agentpark") or graph in sys.builtin_module_names:
+        return ""
+    return f"Its name hides the module `{graph}` from `python workspaces/GRAPH.py`, for every graph. Rename the file."
 
 
 def create_graph(park: Park, graph: str, *, empty: bool = False, source: str | None = None) -> GraphFile:

@@ -124,7 +124,7 @@ def _save(park: Park, id: str, text: str, changes: Mapping[str, Any], key: str |
 
 def unused_variable(park: Park, id: str, reserved: Container[str] = ()) -> str:
     """A name that holds no key yet, and that no other provider would send to its own server."""
-    stem = re.sub(r"^(?=\d)|[^A-Z0-9]", "_", id.upper())
+    stem = re.sub(r"^(?=\d)", "_", "_".join(re.findall(r"[A-Z0-9]+", id.upper()))) or "PROVIDER"
     others = [*READY.values(), *provider_files(park).values()]
     taken = {config.api_key_env for config in others if isinstance(config, ProviderConfig)}
     number, name = 1, f"{stem}_API_KEY"

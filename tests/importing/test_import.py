@@ -308,7 +308,10 @@ def test_a_damaged_workspace_is_imported_or_refused_whole(park, old):
 
 
 def test_any_wiring_gives_a_graph_that_runs(park, old):
-    chance, kinds = random.Random(SEED + 2), [A, B, loop(1), loop(2), "multi_input", "input_output_test", START, "homemade"]
+    chance, kinds = (
+        random.Random(SEED + 2),
+        [A, B, loop(1), loop(2), "multi_input", "input_output_test", START, "homemade"],
+    )
     for number in range(int(os.environ.get("FUZZ_ROUNDS", 25))):
         nodes = {"s": START} | {f"n{n}": chance.choice(kinds) for n in range(5)}
         ends = [f"{chance.choice(list(nodes))}:{int(chance.random() < 0.3)}" for _ in range(14)]
@@ -327,4 +330,7 @@ def test_doctor_finds_no_fault_in_an_import_and_odd_names_are_reported(park, old
     notes = said(import_workspace(park, old))
     assert "were left: spare" in notes and "hides the module `email`" in notes
     assert park.secrets.get("PROVIDER_API_KEY") == KEY
-    assert [check["status"] for check in validate(park)["checks"] if check["name"] == "graph email"] == ["ok", "warning"]
+    assert [check["status"] for check in validate(park)["checks"] if check["name"] == "graph email"] == [
+        "ok",
+        "warning",
+    ]

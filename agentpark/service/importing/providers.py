@@ -77,6 +77,9 @@ def import_providers(source: Source, target: Target) -> dict[str, Provider]:
         shared = {key: config.pop(key) for key in list(config) if snake_case(key) == "public_base_url"}
         if config:
             source.note(file, f"These settings were not carried over: {', '.join(config)}.")
+        named = {str(entry.get("apiKey") or entry.get("api_key")).strip() for entry in entries.values()}
+        if unused := [key for key in keys or () if key not in named]:
+            source.note(".env/apiKey.json", f"No provider names these, so they were left: {', '.join(unused)}.")
         for id, entry in entries.items():
             if id in found:
                 source.note(file, f"Provider '{id}' was taken from {_FILES[0]} instead.")

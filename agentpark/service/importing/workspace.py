@@ -16,6 +16,7 @@ from agentpark.core.park import Park
 from agentpark.core.safety import mask
 from agentpark.notebook.cells import Notebook
 from agentpark.service import companion
+from agentpark.service.editing import hidden_module
 from agentpark.service.file_changes import changing
 from agentpark.service.importing.capabilities import import_servers, import_skills, note_the_rest
 from agentpark.service.importing.conversations import Conversation
@@ -98,6 +99,8 @@ def _plan_graph(graph: OldGraph, translator: Translator, target: Target, senders
         translator.source.damage(translator.source.root / "memories" / graph.id, str(error))
         return []
     name = target.place(pattern, graph.id, wanted, lambda name: {pattern.format(name): text.encode()})
+    if problem := hidden_module(name):
+        translator.source.note(pattern.format(name), problem)
     return [(MemoryKey(name, OWNER, node), old.folder) for old, node in writer.memory_names()]
 
 
