@@ -78,10 +78,15 @@ async def find_repository(folder: Path) -> Path:
     """The repository's own git folder, which all of its worktrees share."""
     if not folder.is_dir():
         raise UsageError(f"The folder {folder} does not exist. Set `repo` to a git repository.")
+    git, advice = Git(folder), "Set `repo` to a git repository, or run `git init` there and commit."
     try:
-        return Path(await Git(folder)("rev-parse", "--path-format=absolute", "--git-common-dir")).resolve()
+        found = await git("rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix")
     except GitFailed as error:
-        raise UsageError(f"Set `repo` to a git repository, or run `git init` there and commit. {error}") from None
+        raise UsageError(f"{advice} {error}") from None
+    repo, _, below = found.partition("\n")
+    if below and not await git("ls-files"):
+        raise UsageError(f"{folder} is no repository, and the one around it ({repo}) has none of its files. {advice}")
+    return Path(repo).resolve()
 
 
 @asynccontextmanager

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentpark.coding.git import Git, GitFailed, exclusively
-from agentpark.core.errors import Conflict, UsageError
+from agentpark.core.errors import Conflict, UsageError, not_found
 from agentpark.store import Store
 from agentpark.store.coding import Task
 
@@ -58,6 +58,9 @@ async def merge(store: Store, work: list[tuple[Task, str]], into: str | None, re
     for task in tasks:
         if task.status == "discarded" or (task.status == "removed" and not task.merged_into):
             raise UsageError(f"Task {task.id} was discarded, so it is not merged. Run it again.")
+    if (await git.attempt("show-ref", "--quiet", "--verify", f"refs/heads/{into}"))[0]:
+        branches = await git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
+        raise not_found("branch", into, [name for name in branches.split() if not name.startswith("agentpark/")])
     message = f"Merge {', '.join(task.branch for task in tasks)}"
     while True:
         tip = await git.commit_of(f"refs/heads/{into}")

@@ -17,7 +17,8 @@ from agentpark.store.coding import Task
 
 INPUTS = ".agentpark-inputs"  # attachments, where the agent may read them; never committed
 DIFF = "text/x-diff"
-_OWN_FILES = ("--", ".", f":(exclude){INPUTS}")
+# As a pattern, since `git add` refuses the plain name of an ignored folder, even to leave it out.
+_OWN_FILES = ("--", ".", f":(exclude){INPUTS}*".replace(".", "[.]"))
 
 
 class Worktree:
@@ -49,9 +50,23 @@ class Worktree:
     async def snapshot(self) -> str:
         """The tree of all that is in the folder now."""
         Path(self._task.git_dir, "index.lock").unlink(missing_ok=True)  # left by a kill: nothing else runs here now
-        await self.git("add", "--all", *_OWN_FILES)
-        await self.git("rm", "-rq", "--cached", "--force", "--ignore-unmatch", "--", INPUTS)
+        while inner := await self._inner_repositories():
+            for name in inner:  # git would commit a pointer to each, and none of its files
+                shutil.move(self.folder / name / ".git", self.records / f"{os.urandom(4).hex()}.git")
+            await self.git("update-index", "--force-remove", "--", *inner)
+        await self.git("add", "--all", "--sparse", *_OWN_FILES)
+        await self.git("rm", "-rq", "--cached", "--sparse", "--force", "--ignore-unmatch", "--", INPUTS)
         return await self.git("write-tree")
+
+    async def _inner_repositories(self) -> list[str]:
+        """Those that the agent made or cloned. A submodule has a file for its .git, and is none of them."""
+        untracked = await self.git("ls-files", "-z", "--others", "--exclude-standard", *_OWN_FILES)
+        staged = await self.git("diff-index", "-z", "--cached", "--name-only", "--diff-filter=A", self._task.commit)
+        names = (name.rstrip("/") for name in f"{untracked}\0{staged}".split("\0") if name)
+        return [name for name in names if (self.folder / name / ".git").is_dir() and self._is_own_folder(name)]
+
+    def _is_own_folder(self, name: str) -> bool:
+        return (self.folder / name).resolve() == self.folder.resolve() / name  # not a link to a repository elsewhere
 
     async def restore(self, tree: str) -> None:
         """Undo what a check has written."""

@@ -112,10 +112,15 @@ class Safety:
 
     def _broken(self, kind: str, text: str, subject: str) -> list[tuple[str, str]]:
         return [
-            (name, mask(self._park, f"{subject} {rule.about} ({name})."))
+            (name, mask(self._park, f"{subject} {rule.about}{self._which(rule, text)} ({name})."))
             for name, rule in RULES.items()
             if text and rule.kind == kind and self._actions[name] != "off" and self._matches(rule, text)
         ]
+
+    def _which(self, rule: Rule, text: str) -> str:
+        """Every value in .env counts as a secret, so the owner needs to know which one it is."""
+        names = () if rule.pattern else re.findall(r"‹secret ([\w.-]+)›", self._park.secrets.mask(text))
+        return f": the value of {', '.join(dict.fromkeys(names))}" if names else ""
 
     def _matches(self, rule: Rule, text: str) -> bool:
         if not rule.pattern:

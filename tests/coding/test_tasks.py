@@ -6,7 +6,7 @@ from agentpark import CodingTask, Map, MergeBranch, NodeFailed, Run
 from agentpark.nodes._coding import turns
 from agentpark.service import coding, runs
 from tests.cli.commands import cli, is_gone, pids_in
-from tests.coding.repos import files, git, task
+from tests.coding.repos import commit, files, git, task
 from tests.flows import stored_bytes, wait_until
 from tests.notebooks import write_graph
 
@@ -27,6 +27,30 @@ def test_it_works_apart_from_the_checkout_and_we_commit(repo):
     assert work.text == "one" and "+two" in work.data["diff"] and work.data["cost"] is None
     assert len(files(repo, work.data["branch"])) == 2
     assert git(repo, "status", "--porcelain") == "M readme.txt" and git(repo, "branch", "--show-current") == "main"
+
+
+def test_all_of_its_work_is_committed_from_inner_repositories_and_outside_a_sparse_checkout(park, repo):
+    commit(repo, ".gitignore", ".a*\n")  # which covers the attachments' folder
+    git(repo, "sparse-checkout", "set", "near")
+    (park.root / "brief.txt").write_text("private")
+    git(park.root, "init", "-q", "other")
+    inner = "git init -q $d; touch $d/a; git -C $d add a; git -C $d -c user.name=A -c user.email=a@b commit -qm a"
+    script = f"for d in web web/lib staged; do {inner}; done; git add --sparse staged; git init -q new; touch new/b"
+    work = do(f"{script}; ln -s {park.root}/other link", attachments=["brief.txt"])
+    made = ["link", "new/b", "staged/a", "web/a", "web/lib/a"]
+    assert set(files(repo, work.data["branch"])) == {".gitignore", "readme.txt", *made}
+    assert (park.root / "other/.git").is_dir()
+
+
+def test_a_wrong_folder_branch_or_value_is_named(park, repo):
+    (repo / "drafts").mkdir()
+    with pytest.raises(NodeFailed, match="has none of its files"):
+        do("touch ran", repo="shop/drafts")
+    with pytest.raises(NodeFailed, match=r"no branch named 'master'\. Choose from: main"):
+        MergeBranch(do("touch a"), into="master")
+    (park.root / ".env").write_text("STAGE=development\n")
+    with pytest.raises(NodeFailed, match="secrets: the value of STAGE"):
+        do("printf 'develop%s' ment > a", repairs=0)
 
 
 def test_without_a_worktree_nothing_runs(park, repo):

@@ -71,4 +71,5 @@ async def _failed_check(desk: Desk) -> str | None:
         code, out, err = 1, "", str(error)
     await worktree.restore(desk.task.tree)
     output = mask(ctx.park, f"{out}\n{err}".strip())[-_QUOTED_OUTPUT:]
-    return f"{output}\n\nThe check `{check}` failed with code {code} and that output. Mend the cause." if code else None
+    verdict = f"The check `{check}` failed with code {code} and {'that' if output else 'no'} output. Mend the cause."
+    return f"{output}\n\n{verdict}".strip() if code else None
