@@ -100,6 +100,8 @@ class Model(BaseHTTPRequestHandler):
             self.reply(401, json.dumps({"error": {"code": 401, "type": "authentication_error", "message": "Bad key"}}))
         elif verb == "limit" and first_time(verb):
             self.limit()
+        elif verb == "busy" and not (HOME / "calm").exists():
+            self.busy(argument)
         elif verb == "hang" and first_time(verb):
             time.sleep(100)
         else:
@@ -119,6 +121,12 @@ class Model(BaseHTTPRequestHandler):
             "x-codex-primary-reset-at": reset,
         }
         self.reply(429, json.dumps({"error": own | {"type": "usage_limit_reached", "message": "Used up"}}), headers)
+
+    def busy(self, seconds):
+        """A plain 429, which the CLIs retry by themselves."""
+        details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{seconds}s"}]
+        error = {"code": 429, "type": "rate_limit_error", "message": "Slow down", "details": details * bool(seconds)}
+        self.reply(429, json.dumps({"error": error}), {"retry-after": seconds} if seconds else {})
 
     def reply(self, status, body, headers=None):
         self.send_response(status)

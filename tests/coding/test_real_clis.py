@@ -109,6 +109,16 @@ def test_a_limit_and_a_refused_login_park_the_task(agent, home, park):
     ended(run.answer("retry"))
 
 
+@pytest.mark.parametrize(("agent", "pause"), [("claude", ""), ("gemini", 25)])
+def test_a_plain_429_parks_the_task_before_the_cli_has_used_up_its_retries(agent, pause, home):
+    run = one_task(agent, f"@@busy {pause}@@").start()
+    request = asked(run, "limit")
+    assert (25 <= request.expires - request.created < 40) if pause else (request.expires - request.created > 55)
+    assert (home / "requests").read_text().count("\n") <= (1 if pause else 4)
+    (home / "calm").touch()
+    ended(run.answer("retry"))
+
+
 def test_stop_ends_the_cli(home):
     run = one_task("codex", "@@hang@@").start()
     until((home / "hang").exists)

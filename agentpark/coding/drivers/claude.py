@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from agentpark.coding.drivers.turn import Spent, ToolUse, Turn, failure
+from agentpark.coding.drivers.turn import Spent, ToolUse, Turn, failure, lasting_limit
 from agentpark.coding.wire import Json, connect, program
 
 _OPTIONS = (
@@ -13,6 +13,7 @@ _OPTIONS = (
     *("--permission-prompt-tool=stdio", "--permission-mode=acceptEdits"),
     *("--setting-sources=user", "--strict-mcp-config"),  # not the repository's, which an earlier task may have written
 )
+_LIMITED_ATTEMPTS = 4  # about four seconds
 _STATUS = {"authentication_failed": 401, "rate_limit": 429}
 
 
@@ -20,6 +21,7 @@ async def run(turn: Turn) -> str:
     command = [program("claude", turn.env, "Install it: npm install -g @anthropic-ai/claude-code"), *_OPTIONS]
     command += [f"--{name}={value}" for name, value in (("resume", turn.session), ("model", turn.model)) if value]
     status, until, relayed, model = None, None, set(), ""
+    limited = None
     async with connect(command, turn.folder, turn.env) as wire:
         wire.send({"type": "user", "message": {"role": "user", "content": turn.prompt}})
         while (event := await wire.receive()).get("type") != "result":
@@ -29,6 +31,10 @@ async def run(turn: Turn) -> str:
                     model = event.get("model", "")
                 case {"subtype": "api_retry", "error_status": 401}:
                     raise failure("Its key or login was refused.", 401)  # it would retry for minutes
+                case {"subtype": "api_retry", "error_status": 429, "attempt": attempt, "retry_delay_ms": pause} if (
+                    limited := limited or lasting_limit(attempt, _LIMITED_ATTEMPTS, pause / 1000)
+                ):  # killed, it would not say what it has spent
+                    wire.send({"type": "control_request", "request_id": "limit", "request": {"subtype": "interrupt"}})
                 case {"subtype": "api_retry", "error": error}:
                     turn.log.line(f"[Its model did not answer ({error}), so it tries again.]")
                 case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
@@ -45,6 +51,8 @@ async def run(turn: Turn) -> str:
     for denial in event.get("permission_denials") or ():
         if denial.get("tool_use_id") not in relayed:
             turn.host.refused(denial.get("tool_name", "a tool"))
+    if limited:
+        raise limited
     if event.get("is_error") or event.get("subtype") != "success":
         said = event.get("result") or " ".join(event.get("errors", [])) or event.get("subtype")
         raise failure(str(said), status or event.get("api_error_status"), until)

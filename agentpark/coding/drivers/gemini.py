@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from agentpark.coding.drivers.turn import LoggedOut, Spent, ToolUse, Turn, failure
+import re
+
+from agentpark.coding.drivers.turn import LoggedOut, Spent, ToolUse, Turn, failure, lasting_limit
 from agentpark.coding.wire import Hangup, Json, RpcError, connect, program
 from agentpark.core.errors import AgentParkError
 
 _NO_LOGIN_EXIT = 41
+_LIMITED_ATTEMPTS = 2  # about five seconds
+_RETRY = re.compile(r"\[Retry (\d+)/\d+\] (.*) Retrying in (\d+)s\.\.\.", re.DOTALL)  # it comes as a thought
 
 
 async def run(turn: Turn) -> str:
@@ -65,6 +69,11 @@ class _Listener:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": text}}:
                 self.said.append(text)
                 log.add(text)
+            case {"sessionUpdate": "agent_thought_chunk", "content": {"text": text}} if retry := _RETRY.match(text):
+                is_limit = re.search(r"\b429\b|RESOURCE_EXHAUSTED", retry[2])
+                if is_limit and (limit := lasting_limit(int(retry[1]), _LIMITED_ATTEMPTS, int(retry[3]))):
+                    raise limit
+                log.line("[Its model did not answer, so it tries again.]")
             case {"sessionUpdate": "user_message_chunk"}:  # the replay may outlast the reply to session/load
                 self.said.clear()
             case {"sessionUpdate": "tool_call"}:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from agentpark.coding.log import Log
 from agentpark.core.errors import AgentParkError
+
+LONGEST_PAUSE_SECONDS = 15  # that a CLI may sit out a rate limit by itself, holding its place in the pool
 
 
 class RateLimited(AgentParkError):
@@ -25,6 +28,14 @@ def failure(message: str, status: object, until: float | None = None) -> AgentPa
     if status == 429:
         return RateLimited(message, until)
     return LoggedOut(message) if status == 401 else AgentParkError(message)
+
+
+def lasting_limit(attempt: int, most_attempts: int, pause_seconds: float) -> RateLimited | None:
+    """For a CLI that says it will retry an HTTP 429, which it would keep doing for minutes."""
+    said = "Its model's service answered with HTTP 429."
+    if pause_seconds > LONGEST_PAUSE_SECONDS:
+        return RateLimited(said, time.time() + pause_seconds)
+    return RateLimited(said) if attempt >= most_attempts else None
 
 
 class ToolUse(NamedTuple):
