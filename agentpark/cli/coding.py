@@ -28,7 +28,7 @@ def plan(
     """Have a model split a goal into coding tasks, and write them as a notebook."""
     from agentpark.service.breakdown import plan_pipeline
 
-    file = plan_pipeline(Park.find(), goal, repo, name=name, agent=agent, check=check, provider=provider)
+    file = plan_pipeline(Park.find(), goal, repo, name=name, agent=agent, check=check, provider=provider, notice=say)
     show(str(file.path))
     say(f"Review it with `{command_line('edit', file.path.stem)}`, then `{command_line('run', file.path.stem)}`.")
 

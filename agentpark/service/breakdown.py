@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import keyword
 import re
+from collections.abc import Callable
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Self, get_args
+from typing import Annotated, Self, get_args
 
 from pydantic import BaseModel, Field, model_validator
 
 from agentpark.coding.git import Git, find_repository
 from agentpark.coding.tasks import wait_for
-from agentpark.core.errors import Conflict, UsageError, not_found
+from agentpark.core.errors import Conflict, NodeFailed, UsageError, not_found
 from agentpark.core.park import Park
 from agentpark.engine.run import Run
 from agentpark.nodes._agent import Agent
@@ -20,14 +21,21 @@ from agentpark.nodes._coding.settings import AgentName
 from agentpark.notebook.edits.source import literal
 from agentpark.notebook.marimo_internals import notebook_text
 from agentpark.notebook.starters import free_variable
+from agentpark.providers import choose_provider
+from agentpark.providers.local import STARTER
 from agentpark.service.editing import GraphFile, create_graph
 
 MOST_TASKS = 30
-_LISTED_FILES = 300
 _INSTRUCTIONS = (
     "Split the goal into as few tasks for coding agents as do it well. Each agent works alone on a branch that holds "
     "only the work of the tasks that it depends on. Tasks that do not depend on each other run at once, so they "
     "should change different files. Write each prompt so that it can be followed without the others."
+)
+
+_STARTER_INSTRUCTIONS = "List the steps that a programmer takes to reach the goal, in order. Write each as an order."
+_STARTER_NOTICE = (
+    "The small starter model is planning. It only lists steps that run one after another, "
+    "and often gets them wrong. For a better plan, set an API key, or name a provider with --provider."
 )
 
 
@@ -59,6 +67,18 @@ class Breakdown(BaseModel):
         return [by_name[name] for name in order]
 
 
+class Steps(BaseModel):
+    """What the starter model can write: it names dependencies that do not exist, however often it is told."""
+
+    steps: list[Annotated[str, Field(min_length=1, max_length=300)]] = Field(min_length=1, max_length=5)
+
+    def as_breakdown(self) -> Breakdown:
+        tasks: list[PlannedTask] = []
+        for number, step in enumerate(dict.fromkeys(self.steps), 1):
+            tasks.append(PlannedTask(name=f"step_{number}", prompt=step, depends_on=[one.name for one in tasks[-1:]]))
+        return Breakdown(tasks=tasks)
+
+
 def plan_pipeline(
     park: Park,
     goal: str,
@@ -68,6 +88,7 @@ def plan_pipeline(
     agent: str = "claude",
     check: str | None = None,
     provider: str | None = None,
+    notice: Callable[[str], object] = lambda _: None,
 ) -> GraphFile:
     """The model sees the goal and the repository's file names. No task is run."""
     if not goal.strip():
@@ -78,18 +99,30 @@ def plan_pipeline(
     if name and name.casefold() in taken:
         raise Conflict(f"There is a graph named {name} already. Choose another name.")
     repo = repo.expanduser().resolve()
-    files = wait_for(_files_of(repo))
-    listing = "\n".join(sorted(files, key=lambda file: file.count("/"))[:_LISTED_FILES])
-    with Run("plan", park=park):
-        breakdown = Agent(
-            f"Goal:\n{goal}\n\nFiles in the repository ({len(files)} in all):\n{listing}",
-            system_prompt=_INSTRUCTIONS,
-            output=Breakdown,
-            provider=provider,
-            history=0,
-        )
+    breakdown = _ask_for_plan(park, goal, wait_for(_files_of(repo)), provider, notice)
     name = name or free_variable("_".join(re.findall("[a-z]+", goal.lower())[:4])[:40] or "pipeline", taken)
-    return create_graph(park, name, source=notebook_of(breakdown.data, goal, repo, agent, check))
+    return create_graph(park, name, source=notebook_of(breakdown, goal, repo, agent, check))
+
+
+def _ask_for_plan(
+    park: Park, goal: str, files: list[str], provider: str | None, notice: Callable[[str], object]
+) -> Breakdown:
+    planner = choose_provider(park, provider).provider
+    if is_starter := planner.config.type == "local" and (planner.config.model or STARTER) == STARTER:
+        notice(_STARTER_NOTICE)
+    instructions, shape, most = (_STARTER_INSTRUCTIONS, Steps, 20) if is_starter else (_INSTRUCTIONS, Breakdown, 300)
+    listing = "\n".join(sorted(files, key=lambda file: file.count("/"))[:most])
+    question = f"Goal:\n{goal}\n\nFiles in the repository ({len(files)} in all):\n{listing}"
+    try:
+        with Run("plan", park=park):
+            answer = Agent(question, system_prompt=instructions, output=shape, provider=planner.id, history=0)
+    except NodeFailed as failed:
+        cause = failed.error.message.removeprefix("The answer does not fit `output`. ").partition(" Simplify it")[0]
+        raise UsageError(
+            f"Provider '{planner.id}' gave no usable plan, so no graph was written. {cause} "
+            "Try again, or name another with --provider."
+        ) from None
+    return answer.data.as_breakdown() if is_starter else answer.data  # type: ignore[no-any-return]
 
 
 async def _files_of(repo: Path) -> list[str]:

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from agentpark import Graph
-from agentpark.service.breakdown import Breakdown
+from agentpark.core.errors import UsageError
+from agentpark.service.breakdown import Breakdown, Steps, plan_pipeline
 from agentpark.testing import ScriptedModel
 from tests.cli.commands import cli
 from tests.coding.repos import files
@@ -43,6 +44,16 @@ def test_a_plan_is_mended_and_written_as_a_notebook_that_runs(repo, clis):
     assert graph.outline.nodes["import_2"].settings["prompt"] == odd and files(repo) == ["readme.txt"]
     assert graph.run().answer("approve").wait().status == "done"
     assert files(repo) == ["a.txt", "b.txt", "readme.txt"]
+
+
+def test_a_model_that_cannot_plan_writes_nothing_and_the_starter_only_lists_steps(park, repo):
+    with ScriptedModel(lambda _: planned(("a", "x", ["b"]))) as model:
+        model.install()
+        with pytest.raises(UsageError, match=r"no graph was written. depends_on .* exist: b\. Try again.*--provider"):
+            plan_pipeline(park, "Add a cart", repo)
+    assert not park.graph_ids()
+    tasks = Steps(steps=["Add it", "Test it", "Add it"]).as_breakdown().tasks
+    assert [(task.prompt, task.depends_on) for task in tasks] == [("Add it", []), ("Test it", ["step_1"])]
 
 
 def test_the_example_builds_reviews_and_merges(park, repo, clis):
