@@ -54,6 +54,7 @@ class Handling:
     files: list[Resource] = field(default_factory=list)
     trouble: str = ""  # why its files did not come
     settled: bool = False  # it named a request that needs no more answers
+    recorded: bool = False
 
     def __post_init__(self) -> None:
         self.message = Inbound.model_validate_json(self.store.park.secrets.unmask_json(self.arrival.body))
@@ -62,15 +63,11 @@ class Handling:
         self.command, self.rest = (found[1].casefold(), found[2]) if found else ("", "")
 
     async def finish(self) -> None:
-        """Raises `QueueFull` or `StoreError` with nothing changed."""
-        if self.message.sender in allowed_senders(self.channel.account):
+        """Raises `QueueFull` or `StoreError` with nothing recorded. A further call fetches no file again."""
+        if self.message.sender in allowed_senders(self.channel.account) and not self.trouble:
             await self._download()
-        try:
-            reply = await asyncio.to_thread(self.store.write, self._record, sync=True)
-        except Exception:
-            for file in self.files:
-                file.path.unlink(missing_ok=True)
-            raise
+        reply = await asyncio.to_thread(self.store.write, self._record, sync=True)
+        self.recorded = True
         wake(self.store.park)
         if self.message.press:
             try:
@@ -78,8 +75,13 @@ class Handling:
             except ChannelError as error:
                 log.info("%s", error)
 
+    def give_up(self) -> None:
+        if not self.recorded:
+            for file in self.files:
+                file.path.unlink(missing_ok=True)
+
     async def _download(self) -> None:
-        for name, source in self.message.attachments:
+        for name, source in self.message.attachments[len(self.files) :]:
             for attempt in range(1, DOWNLOAD_TRIES + 1):
                 try:
                     content = await self.channel.download(source)
@@ -156,7 +158,8 @@ class Handling:
             )
         for request in self.store.requests.pending(audience=str(self.address)):
             if self.store.outbox.was_shown(request.id, self.address, self.arrival.received):
-                return self._answer(request, self.message.text)
+                unused = "Your words were the answer. A file cannot be one, so it was not used." * bool(self.files)
+                return self._answer(request, self.message.text) or unused
         chat, listening = self.store.chats.find(self.address), list(offered.values())
         if chat and chat.receiver:
             chosen = [one for one in listening if _name_of(one) == chat.receiver]

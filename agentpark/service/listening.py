@@ -123,11 +123,27 @@ async def _poll_once(store: Store, channel: Channel) -> bool:
     return bool(rows)
 
 
+async def _see_through(handling: Handling) -> None:
+    while True:
+        try:
+            return await handling.finish()
+        except (QueueFull, StoreError, OSError) as error:
+            passing = error
+        except Exception:
+            handling.give_up()
+            raise
+        try:
+            _note_error(handling.store, handling.channel.account.name, passing)
+            await asyncio.sleep(RETRY_SECONDS[0])
+        except BaseException:  # whoever takes it up again fetches its files anew
+            handling.give_up()
+            raise
+
+
 async def _handle(store: Store, channel: Channel, arrival: Arrival) -> None:
     try:
-        await Handling(store, channel, arrival).finish()
-    except (QueueFull, StoreError, OSError) as error:  # it stays in the inbox
-        _note_error(store, channel.account.name, error)
+        await _see_through(Handling(store, channel, arrival))
+    except StoreError:  # it stays in the inbox
         await asyncio.sleep(RETRY_SECONDS[0])
     except Exception as error:  # it would fail again, and hold up its chat for ever
         _note_error(store, channel.account.name, error)

@@ -11,6 +11,7 @@ import pytest
 
 from agentpark.channels.accounts import open_channel
 from agentpark.core.errors import AgentParkError
+from agentpark.service import inbound
 from agentpark.service.channels import account_status, control_receiver, log_out, pairing_code, unpair_sender
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
@@ -109,15 +110,18 @@ def test_the_cursor_stays_when_a_message_cannot_be_stored(park, telegram, monkey
     assert [text for *_, text in said(park)] == ["kept", "late"] and not account_status(park, "telegram")["error"]
 
 
-def test_a_full_queue_keeps_messages_until_it_has_room(park, telegram):
+def test_a_full_queue_keeps_messages_until_it_has_room(park, telegram, monkeypatch):
+    tries, enqueue = [], inbound.enqueue
+    monkeypatch.setattr(inbound, "enqueue", lambda *given, **more: tries.append(1) or enqueue(*given, **more))
     start(park, HEAR)
     add_settings(park, "service", max_queued=1)
     with serving(park, workers=False):
-        telegram.say(2, "a"), telegram.say(2, "b")
-        wait_for(lambda: "queued runs" in account_status(park, "telegram")["error"])
+        telegram.say(2, "a"), telegram.say(2, "b", document={"file_id": telegram.file(b"x")})
+        wait_for(lambda: len(tries) > 3 and "queued runs" in account_status(park, "telegram")["error"])
         runs_of(park)[0].stop()
         wait_for(lambda: is_quiet(park, telegram))
     assert [text for *_, text in said(park)] == ["a", "b"]
+    assert telegram.calls["getFile"] == 1 and accepted(park)[1][2].files[0].path.read_bytes() == b"x"
 
 
 def test_only_paired_or_listed_senders_start_runs(park, telegram):
