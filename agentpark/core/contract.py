@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from agentpark.core.errors import UsageError, not_found
 from agentpark.core.message import Message
@@ -25,6 +25,7 @@ EVAL_PREFIX = "eval-"  # of a run that is one case of an eval, and a conversatio
 RESULT = ""  # the port that is the node itself
 FAILED = "failed"
 WHOLE_MESSAGES = "whole messages"  # in a setting's Annotated type: its validator reads nodes' results for itself
+PROVIDER = AliasChoices("provider", "provider_id")  # the two spellings of that setting
 
 
 class Settings(BaseModel):
@@ -51,8 +52,10 @@ class Ports:
 
 
 def refuse_unknown_settings(type_name: str, model: type[Settings], given: dict[str, Any]) -> None:
+    aliases = (field.validation_alias for field in model.model_fields.values())
+    spellings = [name for alias in aliases if isinstance(alias, AliasChoices) for name in alias.choices]
     for key in given:
-        if key not in model.model_fields:
+        if key not in model.model_fields and key not in spellings:
             if key == "model" and "provider" in model.model_fields:  # the nearest name, `mode`, would mislead
                 raise UsageError(f"{type_name} has no `model`. Name it in providers/<id>.toml, and pass provider=<id>.")
             raise not_found(f"{type_name} setting", key, [*model.model_fields, "name", "after"])

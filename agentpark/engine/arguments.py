@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from agentpark.core.contract import WHOLE_MESSAGES, Settings, check_settings, refuse_unknown_settings
+from agentpark.core.contract import PROVIDER, WHOLE_MESSAGES, Settings, check_settings, refuse_unknown_settings
 from agentpark.core.convert import converter_for
 from agentpark.core.errors import UsageError
 from agentpark.core.jsonio import dumps
@@ -68,6 +68,10 @@ class Arguments:
             self.gates = [] if after is None else list(after) if isinstance(after, list | tuple) else [after]
             if not all(isinstance(port, Port) for port in self.gates):
                 raise UsageError("`after` takes a node, a port or a list of them. Pass the node, not its `.text`.")
+        if "provider_id" in given and "provider" not in given:
+            field = node_type.settings_model().model_fields.get("provider")
+            if field and field.validation_alias == PROVIDER:
+                given["provider"] = given.pop("provider_id")
         inside = list(readables_in(given))
         self.gates += [port for port in inside if isinstance(port, Port)]
         return bool(inside)

@@ -103,7 +103,8 @@ def _check_ports(draft: Draft, node: OutlineNode) -> None:
 def _check_capabilities(draft: Draft, node: OutlineNode) -> None:
     settings, park = node.settings, draft.park
     describe_toolbox(SimpleNamespace(**{SETTING_OF[kind]: names_in(node, kind) for kind in KINDS}), park)
-    if isinstance(provider := settings.get("provider"), str) and provider not in known_providers(park):
+    provider = settings.get("provider") or settings.get("provider_id")
+    if isinstance(provider, str) and provider not in known_providers(park):
         raise not_found("provider", provider, known_providers(park))
     if node.kind.name == "Subgraph" and isinstance(settings.get("graph"), str) and "working_path" not in settings:
         beside = park.root / settings["graph"]

@@ -20,6 +20,7 @@ from agentpark import (
 )
 from agentpark.testing import ScriptedModel
 from tests.media.vendors import IMAGE, MODEL, VIDEO
+from tests.notebooks import write_graph
 
 OLD = "doubao-seedance-1-5-pro-251215"
 
@@ -52,6 +53,14 @@ def test_any_shape_fits_seedream_and_any_prefix_stays_in_the_folder(ark, park, r
     (width, height), (across, down) = map(int, ark.paid[-1]["size"].split("x")), map(int, ratio.split(":"))
     assert math.isclose(width / height, across / down, rel_tol=0.03)
     assert file.path.parent == park.memories / "generated"
+
+
+def test_the_provider_may_be_named_by_provider_id(ark):
+    with pytest.raises(AgentParkError, match="no provider named 'absent'"):
+        ImageGeneration("a cat", provider_id="absent")
+    name = ImageGeneration("a cat").message.meta["provider"]
+    graph = write_graph(f"name = Trigger({name!r})", "still = ImageGeneration('a cat', provider_id=name)")
+    assert contents(graph.run()["still"]) == [IMAGE]
 
 
 def test_openai_generates_and_edits(openai):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from agentpark.capabilities.approval import read_rule
 from agentpark.core.budget import PaidSettings
+from agentpark.core.contract import PROVIDER
 from agentpark.providers.abilities import CHAT_MODES
 from agentpark.providers.config import known_mode
 
@@ -27,7 +28,9 @@ class TurnSettings(PaidSettings):
 
 
 class AgentSettings(TurnSettings):
-    provider: str | None = Field(None, description="A provider's id; chosen for you if unset.")
+    provider: str | None = Field(
+        None, validation_alias=PROVIDER, description="A provider's id; chosen for you if unset."
+    )
     mode: str = Field("chat", description="chat, imagechat (it may draw), vision_understand or gui_agent.")
     system_prompt: str = Field("", description="Standing instructions for the model.")
     tools: list[str | Callable[..., Any]] = Field(

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from agentpark.core.contract import PROVIDER
 from agentpark.desktop.actions import LONGEST_SIDE, Action, Region
 from agentpark.nodes._agent.settings import TurnSettings
 
@@ -29,7 +30,9 @@ VERDICT_FORMAT = 'Answer with one JSON object alone: {"reason": "what you see", 
 
 class GuiSettings(TurnSettings):
     instruction: str = Field("", description="The task. An input is added to it.")
-    provider: str | None = Field(None, description="A provider whose model sees images; chosen for you if unset.")
+    provider: str | None = Field(
+        None, validation_alias=PROVIDER, description="A provider whose model sees images; chosen for you if unset."
+    )
     mode: str = Field("gui_agent", description="The mode that the planner's provider must have.")
     system_prompt: str = Field("", description="Replaces the planner's standing instructions.")
     planner_timeout_seconds: float = Field(120, gt=0, description="How long one try at a plan may take.")

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 from pydantic import Field, field_validator
 
 from agentpark.core.budget import PaidSettings
+from agentpark.core.contract import PROVIDER
 from agentpark.core.errors import ProviderError, UsageError
 from agentpark.core.message import Message, ResourceKind
 from agentpark.core.park import Park
@@ -25,7 +26,9 @@ _CONTENT_REFUSED = re.compile(r"Sensitive|Inspection|Infringement|Invalid", re.I
 
 
 class JobSettings(PaidSettings):
-    provider: str | None = Field(None, description="A provider's id; the first that can do this work if unset.")
+    provider: str | None = Field(
+        None, validation_alias=PROVIDER, description="A provider's id; the first that can do this work if unset."
+    )
     filename_prefix: str = "generated"
 
     @field_validator("*", mode="before")

@@ -46,7 +46,7 @@ _TOLD = ("command", "cron", "days", "hours", "minutes", "seconds", "at", "key", 
 _SCRIPTS = (".sh", ".bash", ".bat", ".cmd", ".ps1", ".js", ".mjs", ".ts", ".rb", ".pl", ".exe")
 _LONGEST = 300
 _ORDINARY = ("HOME", "PATH", "USER", "TMPDIR", "TEMP", "LANG", "PLUGIN_ROOT")
-_PROVIDER_SETTINGS = ("provider", "verify_provider")
+_PROVIDER_SETTINGS = ("provider", "provider_id", "verify_provider")
 
 
 class Survey:
