@@ -42,6 +42,7 @@ class Devices:
     def __init__(self) -> None:
         self.stop = threading.Event()
         self._keyboard = None
+        self._acted = 0.0
         import mss
 
         self._eyes = mss.MSS()  # first: on Windows it makes the process count real pixels on every monitor
@@ -70,14 +71,19 @@ class Devices:
 
     def look(self, area: Region, size: Point) -> Image.Image:
         """The area, once it has stopped changing."""
-        shot = self._eyes.grab(area.model_dump())
+        self._let_settle(self._acted)  # for the window to begin its answer
+        first = shot = self._eyes.grab(area.model_dump())
+        taken = time.monotonic()
+        picture = _picture_of(first, size)  # within the wait, since most screens are still already
         for _ in range(MOST_LOOKS):
-            if self.stop.wait(STILL_SECONDS):
+            self._let_settle(taken)
+            before, shot, taken = shot, self._eyes.grab(area.model_dump()), time.monotonic()
+            if shot.raw == before.raw or self.stop.is_set():
                 break
-            before, shot = shot, self._eyes.grab(area.model_dump())
-            if shot.raw == before.raw:
-                break
-        return Image.frombytes("RGB", shot.size, shot.raw, "raw", "BGRX").resize(size, Image.Resampling.HAMMING)
+        return picture if shot.raw == first.raw else _picture_of(shot, size)
+
+    def _let_settle(self, since: float) -> None:
+        self.stop.wait(max(0, since + STILL_SECONDS - time.monotonic()))
 
     def perform(self, action: Action, points: list[Point]) -> None:
         """However it ends, no key or button stays down."""
@@ -105,7 +111,7 @@ class Devices:
                     self._scroll(action.direction, action.amount)
                 case "wait":
                     self._pause(action.seconds)
-        self.stop.wait(STILL_SECONDS)  # for the window to begin its answer
+        self._acted = time.monotonic()
 
     def _corners(self) -> set[Point]:
         width, height = self._gui.size()
@@ -165,6 +171,10 @@ class Devices:
             held.callback(time.sleep, 0.3)  # the window reads the clipboard in its own time
             pyperclip.copy(text)
             self._hold(["command" if IS_MAC else "ctrl", "v"], held)
+
+
+def _picture_of(shot: Any, size: Point) -> Image.Image:
+    return Image.frombytes("RGB", shot.size, shot.raw, "raw", "BGRX").resize(size, Image.Resampling.HAMMING)
 
 
 @contextmanager
