@@ -30,3 +30,8 @@ def dumps(value: object, *, spaced: bool = False) -> str:
             f"A {type(value).__name__} cannot be recorded ({error}). "
             "Use text, JSON values or a pydantic model, or write it to a file and pass the Path."
         ) from None
+
+
+def encodable(json: str) -> str:
+    """Half of a surrogate pair, as left by a cut emoji, has no UTF-8 form. It becomes its escape."""
+    return json if json.isascii() else json.encode("utf-8", "backslashreplace").decode()

@@ -10,7 +10,9 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
+from starlette.responses import JSONResponse
 
+from agentpark.core.jsonio import dumps, encodable
 from agentpark.sidecar.errors import explain_errors
 from agentpark.sidecar.guard import OPEN, OWN_SECRET, Guard
 from agentpark.sidecar.masking import MaskJson
@@ -23,8 +25,22 @@ _ERROR = {
 }
 
 
+class _Json(JSONResponse):
+    """Takes all that the journal does. FastAPI's own would fail a whole list for one cut emoji."""
+
+    def render(self, content: Any) -> bytes:
+        return encodable(dumps(content)).encode()
+
+
 def create_app(sidecar: Sidecar, hosts: list[str]) -> FastAPI:
-    app = FastAPI(title="AgentPark", version=version("agentpark"), docs_url=None, redoc_url=None, lifespan=_running)
+    app = FastAPI(
+        title="AgentPark",
+        version=version("agentpark"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_running,
+        default_response_class=_Json,
+    )
     app.state.sidecar = sidecar
     for router in ROUTERS:
         app.include_router(router)

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from starlette.responses import StreamingResponse
 
+from agentpark.core.jsonio import encodable
 from agentpark.core.secrets import Secrets
 from agentpark.sidecar.pulse import Pulse
 
@@ -30,7 +31,7 @@ class EventStream(StreamingResponse):
 
 def encode(secrets: Secrets, data: object, *, name: str = "", id: int | None = None) -> str:
     head = (f"event: {name}\n" if name else "") + ("" if id is None else f"id: {id}\n")
-    return f"{head}data: {secrets.mask_json(json.dumps(data, ensure_ascii=False))}\n\n"
+    return f"{head}data: {encodable(secrets.mask_json(json.dumps(data, ensure_ascii=False)))}\n\n"
 
 
 class Source(Protocol):

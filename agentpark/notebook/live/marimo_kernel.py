@@ -158,22 +158,31 @@ def notebook_source(cells: dict[str, KernelCell]) -> str:
     return generate_filecontents([code for code, _ in cells.values()], names, configs)
 
 
+def _sendable(value: Any) -> Any:
+    """marimo drops a message that holds half of a surrogate pair."""
+    if isinstance(value, dict):
+        return {_sendable(key): _sendable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_sendable, value))
+    return value.encode(errors="replace").decode() if isinstance(value, str) and not value.isascii() else value
+
+
 class Widget:
     """A widget in anywidget's protocol. Its Python library is not used: importing it takes longer than 100 cards do."""
 
     def __init__(self, module: str, state: dict[str, Any], on_message: Callable[[Any], None]) -> None:
         id: Any = uuid.uuid4().hex
-        opening = {"method": "open", "state": {**state, "_esm": module}}
+        opening = {"method": "open", "state": {**_sendable(state), "_esm": module}}
         self._comm = MarimoComm(id, WIDGET_COMM_MANAGER, "jupyter.widgets", opening)
         self._comm.on_msg(lambda message: on_message(message["content"]["data"].get("content")))
         found = _maybe_as_anywidget_html({"application/vnd.jupyter.widget-view+json": {"model_id": id}})
         self.html = Html(found[1] if found else "")
 
     def update(self, state: dict[str, Any]) -> None:
-        self._comm.send({"method": "update", "state": state})
+        self._comm.send({"method": "update", "state": _sendable(state)})
 
     def send(self, content: object) -> None:
-        self._comm.send({"method": "custom", "content": content})
+        self._comm.send({"method": "custom", "content": _sendable(content)})
 
     def close(self) -> None:
         with suppress(OSError, EOFError):  # the page's connection went first
