@@ -189,7 +189,8 @@ def _start(
 ) -> Run:
     store, plan = Store.of(graph.park), graph.plan(input, node=node)
     plan.only, plan.reuse = only, store.memory.pins(graph.id, conversation)
-    plan.replaces = only and input is None
-    run, _ = enqueue(store, plan, id=id, conversation=None if conversation == OWNER else conversation)
+    plan.replaces = input is None and node is not None and not node_in(graph, node).kind.is_trigger
+    is_chat = input is not None or conversation != OWNER
+    run, _ = enqueue(store, plan, id=id, conversation=conversation if is_chat else None)
     wake(graph.park)
     return run

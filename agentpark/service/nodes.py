@@ -29,16 +29,25 @@ MOST_MESSAGES = 400
 
 
 def send_message(
-    park: Park, graph: str, node: str | None, payload: Any, *, conversation: str = OWNER, **options: Any
+    park: Park,
+    graph: str,
+    node: str | None,
+    payload: Any,
+    *,
+    conversation: str = OWNER,
+    is_chat: bool = False,
+    **options: Any,
 ) -> GraphRun:
-    """Queue a run that starts at `node` with a message in its JSON form. `options` are those of `submit`."""
+    """Queue a run that starts at `node` with a message in its JSON form. `options` are those of `submit`.
+
+    The owner's runs from a trigger overlap, unless they are the messages of a chat.
+    """
     trigger = Store.of(park).triggers.of(known_id(park, graph)).get(node or "")
     if trigger and trigger.paused:
         raise Conflict(f"`{node}` is stopped. Start it first.")
     message = None if payload is None else checked_message(park, payload)
-    return submit(
-        park, graph, message, node=node, conversation=None if conversation == OWNER else conversation, **options
-    )
+    in_order = is_chat or conversation != OWNER
+    return submit(park, graph, message, node=node, conversation=conversation if in_order else None, **options)
 
 
 def list_nodes(park: Park, graph: str, conversation: str = OWNER) -> list[Json]:

@@ -75,6 +75,22 @@ def test_a_rerun_replaces_the_last_turn(scripted, park):
     assert [said(request) for request in model.requests[2:]] == [["a", "a", "c"], ["a", "a", "c", "c", "d"]]
 
 
+def test_a_rerun_of_a_failed_message_keeps_the_turn_before_it(scripted, park):
+    model = scripted(lambda request: Fail(400, "No") if request.text == "bad" else request.text)
+    graph = write_graph("text = Trigger('')", "answer = Agent(text)", "after = Agent(answer)")
+
+    def rerun(text):
+        plan = graph.plan(text)
+        plan.replaces = True
+        start_plan(park, plan).wait()
+        return [said(request) for request in model.requests[-2:]]
+
+    graph.run("a"), graph.run("bad")
+    assert rerun("b") == [["a", "a", "b"]] * 2
+    rerun("bad")
+    assert rerun("c") == [["a", "a", "c"]] * 2
+
+
 def test_a_stop_during_a_tool_leaves_the_conversation_usable(scripted):
     model = scripted([[Call("nap", {"seconds": 0}), Call("nap", {"seconds": 60})], "ok"])
     graph = write_graph(

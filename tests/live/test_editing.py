@@ -37,6 +37,7 @@ def test_editing_one_of_five_agents_makes_one_call(park, model, open_notebook):
     notebook.press("run_stale")
     notebook.expect("a5", "done", "p5(p4(p3(new(p1(x)))))")
     assert [request.system for request in model.requests[5:]] == ["new", "p3", "p4", "p5"]
+    assert [len(request.messages) for request in model.requests[5:]] == [2] * 4
 
     notebook.press("pin", "a1")
     notebook.expect("a1", "done", "pinned")
@@ -45,6 +46,8 @@ def test_editing_one_of_five_agents_makes_one_call(park, model, open_notebook):
     notebook.expect_run("done")
     assert "p1(x)" in model.requests[-1].text
     assert graph.run("z")["a1"].text == "p1(z)"  # a pin holds only for this notebook's own runs
+    graph.run("cut \ud83d")
+    notebook.expect("a0", "done", "cut ?")
 
 
 def test_sliders_wake_ups_and_external_nodes_never_spend(park, model, open_notebook):

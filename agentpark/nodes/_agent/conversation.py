@@ -74,11 +74,23 @@ class Conversation:
             base, before = ctx.execution.base, self._step_in_base()
             ctx.remember(seen=(before.state() if before else {}).get("seen", memory.last_id(key)))
             last = memory.newest(key, 1, without_run=ctx.run.key) if ctx.execution.replaces_turns else []
-            if last and (not base or (before and before.run == last[0].run)):  # never the turn of a later run
+            # Never the turn of a later run, nor that of an earlier message.
+            if last and (before and before.run == last[0].run if base else not self._owes_a_turn(last[0].run)):
                 ctx.remember(replaces=last[0].run)
         rows = memory.newest(key, self._window, up_to=ctx.state["seen"], without_run=ctx.state.get("replaces"))
         self._read = (rows[0].id if rows else 0, len(rows))
         return as_history(rows)
+
+    def _owes_a_turn(self, since: int) -> bool:
+        """Whether a message has come since that run which this agent never answered, as after a failure."""
+        store, run = self._ctx.store, self._ctx.run
+        later = store.runs.newest(graph=run.graph, conversation=run.conversation, after=since, before=run.key)
+        return any(
+            (step := store.steps.get(other.key, self._ctx.path))
+            and step.status != "done"
+            and not (other.plan and store.payloads.get(other.plan).get("replaces"))
+            for other in later
+        )
 
     def _step_in_base(self) -> StepRecord | None:
         """In a retry or a fork, this agent's step as it really ran before."""

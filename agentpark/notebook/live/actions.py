@@ -91,7 +91,7 @@ class Actions:
         elif action == "pick":
             self._pick(message.get("run"))
         elif node and action == "send" and self.compose_for(node):
-            self._run_graph(node.path, message_from_card(self._session.store.park, message))
+            self._run_graph(node.path, message_from_card(self._session.store.park, message), is_chat=True)
         elif node and action in self.offered_on(node):
             self._on_node(str(action), node)
         elif name is None and action in self.offered_on_bar():
@@ -129,7 +129,7 @@ class Actions:
         ):
             self._continue()
         elif action == "run_from_here":
-            self._run_graph(node.path)
+            self._run_graph(node.path, is_rerun=not node.node.is_trigger)
         elif missing := next(
             (source for source in node.upstream if not source.outputs and source.status == "idle"), None
         ):
@@ -137,14 +137,22 @@ class Actions:
         else:
             self._launcher.run_alone(node, self._session.judge.fingerprint(node), "external", self.plan_for(node))
 
-    def _run_graph(self, start: str | None, input: Message | None = None, reuse: dict[str, int] | None = None) -> None:
+    def _run_graph(
+        self,
+        start: str | None,
+        input: Message | None = None,
+        reuse: dict[str, int] | None = None,
+        *,
+        is_chat: bool = False,
+        is_rerun: bool = False,
+    ) -> None:
         if self._is_app and len([run for run in self._follower.unfinished if run.owner]) >= MOST_RUNS_OF_A_VISITOR:
             raise UsageError(f"{MOST_RUNS_OF_A_VISITOR} of your messages are still being worked on. Wait for one.")
         plan = self._plan(start)
-        plan.input = input
+        plan.input, plan.replaces = input, is_rerun
         plan.reuse |= reuse or {}
         self._session.judge.picked = None
-        self._launcher.run_graph(plan, in_order=self._is_app)
+        self._launcher.run_graph(plan, in_order=self._is_app or is_chat)
 
     def _run_stale(self) -> None:
         nodes = list(self._session.board.nodes())
@@ -154,7 +162,8 @@ class Actions:
             if node.record and node.status == "done" and not node.is_outdated
         }
         trigger = next((node for node in nodes if node.node.is_trigger and node.outputs), None)
-        self._run_graph(trigger.path if trigger else None, trigger.node.message if trigger else None, fresh)
+        start, input = (trigger.path, trigger.node.message) if trigger else (None, None)
+        self._run_graph(start, input, fresh, is_rerun=True)
 
     def _continue(self) -> None:
         record = self.run_in_view()

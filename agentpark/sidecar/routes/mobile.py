@@ -98,7 +98,7 @@ async def say(here: Here, request: Request, pc: str, graph: str, node: str, body
     def locally() -> Json:
         if body.payload is None:
             raise UsageError("There is no message. Send it as `payload`.")
-        run = send_message(here.park, graph, node, body.payload, **body.options())
+        run = send_message(here.park, graph, node, body.payload, is_chat=True, **body.options())
         waiting = pending_count(here.park, graph, node, body.conversation)
         return OK | {"queued": True, "trace_id": run.id, "pending_count": waiting}
 
