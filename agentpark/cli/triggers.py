@@ -73,10 +73,12 @@ def _show(park: Park, graphs: list[dict[str, Any]]) -> None:
 
 
 def _details(trigger: dict[str, Any]) -> str:
-    details = [f"POST {trigger['path']}"] if "path" in trigger else []
+    details = []
     if trigger["next"]:
         details.append(f"next {trigger['next_local']} (in {timedelta(seconds=round(trigger['remaining']))})")
     details.append(f"fired {trigger['fired']}" + (f" of {trigger['count']}" if trigger["count"] else ""))
     if trigger["missed"]:
         details.append(f"missed {trigger['missed']}: {trigger['misses'][-1]['reason']}")
+    if "path" in trigger:  # last, so that no comma is copied with it
+        details.append(f"POST {trigger['path']}")
     return ", ".join(details)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import time
 from datetime import datetime
 from typing import Any
 
@@ -48,11 +49,15 @@ def list_graphs(park: Park) -> list[Json]:
     """Each graph with the `state` of the owner's newest run. No notebook is read."""
     store, graphs = Store.of(park), []
     started = {graph.graph: graph for graph in store.triggers.started()}
-    for id in park.graph_ids():
+    # A started graph goes on when its file is gone, so it stays where it can be seen and stopped.
+    in_workspaces = [id for id, graph in started.items() if park.root / graph.path == park.workspaces / f"{id}.py"]
+    for id in dict.fromkeys([*park.graph_ids(), *in_workspaces]):
         try:
             modified = os.stat(park.workspaces / f"{id}.py").st_mtime
         except OSError:
-            continue
+            if id not in started:
+                continue
+            modified = time.time()
         newest = store.runs.newest(graph=id, conversation="main", edits=False, limit=1)
         graphs.append(
             {"id": id, "name": id, "updated_at": timestamp(modified), "state": newest[0].status if newest else "idle"}

@@ -18,6 +18,7 @@ from agentpark.notebook.cells import Notebook
 from agentpark.notebook.graph import Graph
 from agentpark.notebook.plan import Plan
 from agentpark.notebook.queueing import last_good
+from agentpark.service.apart import apart
 from agentpark.service.arming import armed_nodes, error_at, trigger_settings
 from agentpark.service.schedule import TIMED, local_time, wind
 from agentpark.service.wakeups import wake
@@ -48,11 +49,27 @@ def reload_graph(park: Park, graph: str, *, now: float | None = None) -> None:
     try:
         source = read_text(path)
         if (digest := _digest(source)) != started.digest:
-            _arm(park, Notebook.of(path, source), now, only_if_started=True)
+            notebook = Notebook.of(path, source)
+            apart(_refuse_new_mistakes, park, path, last_good(store, started).notebook.source, source)
+            _arm(park, notebook, now, only_if_started=True)
         elif started.error:
             _note_error(store, graph, None, None)
     except UsageError as error:
         _note_error(store, graph, digest, store.payloads.clean(f"{error} The last good version keeps running."))
+
+
+def _refuse_new_mistakes(park: Park, path: Path, before: str, source: str) -> None:
+    """What the running version has too is let be: it was started knowingly, and the check can be wrong."""
+    from agentpark.service.validation import problems_in
+
+    def without_line(problem: str) -> str:
+        return problem.removeprefix(f"{path}:").partition(": ")[2]
+
+    if problems := problems_in(park, path, source):
+        known = set(map(without_line, problems_in(park, path, before)))
+        for problem in problems:
+            if without_line(problem) not in known:
+                raise UsageError(f"{problem} If the file is right, start the graph again.")
 
 
 def graph_status(park: Park, graph: PathLike, *, now: float | None = None) -> dict[str, Any]:

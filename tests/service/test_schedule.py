@@ -9,6 +9,7 @@ import pytest
 from agentpark import UsageError
 from agentpark.cli import main
 from agentpark.nodes._times import cron_times, read_time
+from agentpark.service.graphs import list_graphs
 from agentpark.service.schedule import fire_due
 from agentpark.service.submit import submit
 from agentpark.service.triggers import (
@@ -204,10 +205,16 @@ def test_a_broken_edit_leaves_the_last_good_version_running(park):
     file = park.workspaces / "flow.py"
     assert edit(notebook_source("tick = Clock('good')")) is None
     assert status(park)["next"] == NOON + 60
-    for broken in ("def (", notebook_source("tick = Clock('bad', cron='?')"), None):
+    slips = [
+        notebook_source("tick = Clock('bad')", cell) for cell in ("Echo(tic)", "Echo(tick, prefx='')", "import oss")
+    ]
+    for broken in ("def (", notebook_source("tick = Clock('bad', cron='?')"), *slips, None):
         assert "last good version" in edit(broken)
         assert submit(park, "flow").resume().wait()["tick"].text == "good"
-    assert edit(notebook_source("tick = Clock(hours=1)")) is None
+    assert [graph["id"] for graph in list_graphs(park) if graph["started"]] == ["flow"]
+    file.write_text(slips[2])
+    start_graph(park, "flow", now=NOON)
+    assert edit(notebook_source("tick = Clock(hours=1)", "import oss")) is None
     assert status(park)["next"] == NOON + 3605
 
 
@@ -221,7 +228,7 @@ def test_the_commands_start_list_and_stop(park, capsys):
     write_graph("tick = Clock(cron='0 0 1 1 *', count=3)", "hook = Webhook()")
     assert main(["start", "flow"]) == 0
     out, err = capsys.readouterr()
-    assert "POST /hooks/flow/hook/" in out and "is not running" in err
+    assert "fired 0, POST /hooks/flow/hook/" in out and "is not running" in err
     assert main(["started"]) == 0
     out = capsys.readouterr().out
     assert "-01-01 00:00:00" in out and "fired 0 of 3" in out and "/hooks" not in out
