@@ -123,6 +123,8 @@ def _read(park: Park, content_type: str, body: bytes) -> Message:
         if kind.endswith(("/json", "+json")):
             return Message(Data.of(loads(body.decode("utf-8-sig"))))
         if kind == "application/x-www-form-urlencoded":
+            if body.lstrip().startswith((b"{", b"[")) or (body and b"=" not in body):  # as `curl -d` labels any body
+                raise ValueError("it has no name=value fields. Send JSON as application/json, and text as text/plain")
             return Message(_fields(parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=MOST_FIELDS)))
         if kind.startswith("text/") or kind.endswith("xml"):
             return Message(Text(body.decode(head.get_content_charset("utf-8")).removeprefix("\ufeff")))

@@ -40,6 +40,8 @@ def explain_errors(app: FastAPI) -> None:
 async def _explained(request: Request, error: Exception) -> Response:
     status = next(_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS)
     match error:
+        case RequestValidationError(body=bytes()):
+            detail = "The body is not labelled as JSON. Send it with `Content-Type: application/json`."
         case RequestValidationError():
             detail = explain_invalid(error)  # type: ignore[arg-type]
         case UnicodeError():

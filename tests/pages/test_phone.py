@@ -132,6 +132,29 @@ def test_runs_pause_stop_and_wait_in_the_inbox(phone, server, tmp_path):
     assert server.rest(id)["nodes"]["colour"]["text"] == "teal"
 
 
+def test_a_webhook_gives_its_address_and_a_crashed_step_is_retried_from_the_inbox(phone, server, tmp_path):
+    crashes_once = f"""
+        import os, pathlib
+        @node
+        def deliver(text: str):
+            if not (mark := pathlib.Path({str(tmp_path / "tried")!r})).exists():
+                mark.touch()
+                os._exit(1)
+            return text
+    """
+    write_graph("hook = Webhook()", "sent = deliver(hook)", setup=crashes_once, name="crash")
+    phone.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    phone.open("/graphs/crash")
+    phone.press("Start graph", "Copy address")
+    phone.is_told("Copied")
+    id = server.stranger.post(phone.page.evaluate("navigator.clipboard.readText()"), content="parcel").json()["id"]
+    phone.open("/inbox")
+    phone.sees("Outcome unknown")
+    phone.press("Retry")
+    phone.misses("Outcome unknown")
+    until(lambda: server.rest(id)["nodes"]["sent"]["text"] == "parcel")
+
+
 def test_a_coding_task_is_reviewed_followed_up_and_merged(phone, server):
     repo = new_repo(server.park.root / "shop")
     script = "echo thinking >&2; echo two > readme.txt; tail -1 | grep -x Again > more; echo Did it"

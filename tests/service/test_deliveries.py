@@ -56,7 +56,7 @@ def test_a_webhook_takes_json_forms_text_and_files(park):
     form = received(data={"名": "é"}, files={"file": ("../图.png", content)})
     assert (form.data, form.files[0].name, form.files[0].path.read_bytes()) == ({"名": "é"}, "图.png", content)
     assert form.files[0].path.is_relative_to(park.memories)
-    for kind in ("application/json", "multipart/form-data; boundary=x"):
+    for kind in ("application/json", "multipart/form-data; boundary=x", "application/x-www-form-urlencoded"):
         with pytest.raises(UsageError, match="The body is not"):
             post(park, content="{", headers={"content-type": kind})
     assert len(runs_of(park)) == 4

@@ -44,6 +44,11 @@ def test_a_bad_message_is_explained(server, graph, body, status):
     assert (response.status_code, type(response.json()["detail"])) == (status, str)
 
 
+def test_json_that_is_labelled_as_a_form_is_explained(server):
+    response = server.api.post("/api/graphs/any/emit", data={'{"from": "a"}': ""})
+    assert response.status_code == 400 and "Content-Type" in response.json()["detail"]
+
+
 def test_only_a_post_answers_an_approval(server):
     write_graph("start = Trigger('draft')", "check = Approval(start)", "sent = Echo(check.approved)", name="gate")
     with server.stream("/api/events") as events:
@@ -125,6 +130,34 @@ def test_a_chat_from_the_phone(server):
         server.api.delete(f"/api/memory/messages/{messages[1]['id']}")
         assert any(len(card.get("conversation", ())) == 1 for card in seen)
     assert server.api.delete("/api/nodes/instances/bot/memory?graph_id=chat").json()["deleted"] == 1
+
+
+def test_a_chat_with_a_trigger_keeps_its_order(server, tmp_path):
+    write_graph("a = Trigger('x')", "b = slow(a)", setup=waits_for(tmp_path / "go"), name="ordered")
+    ids = [
+        server.post(f"{MOBILE}/ordered/nodes/a/messages", {"message": "one"})["trace_id"],
+        server.post("/api/graphs/ordered/actions", {"action": "send", "node": "a", "text": "two"})["run"],
+        server.post("/api/graphs/ordered/emit", {"from_id": "a", "payload": "no chat"})["trace_id"],
+    ]
+
+    def states():
+        return [server.get(f"/api/runs/{id}")["status"] for id in ids]
+
+    until(lambda: states()[2] == "running")
+    assert states() == ["running", "queued", "running"]
+    (tmp_path / "go").touch()
+    assert server.rest(ids[1])["status"] == "done"
+
+
+def test_a_cut_emoji_breaks_no_list_or_stream(server):
+    write_graph("a = Trigger('x')", name="cut")
+    parts = [{"type": "text", "text": "cut \ud83d"}, {"type": "structured", "data": {"n": float("nan")}}]
+    body = json.dumps({"input": parts, "wait": 60})
+    run = server.api.post("/api/graphs/cut/runs", content=body, headers={"content-type": "application/json"}).json()
+    assert (run["nodes"]["a"]["text"], run["nodes"]["a"]["data"]) == ("cut \ud83d", {"n": None})
+    assert server.get("/api/runs", graph="cut")["runs"] == [run]
+    with server.stream("/api/graphs/cut/events") as events:
+        assert next(events)[1]["cards"]["a"]["parts"][0]["text"] == "cut \ud83d"
 
 
 def test_the_buttons_of_cards(server):

@@ -1,12 +1,12 @@
 // One graph: its run bar, its triggers and its nodes. Wide screens show cards, and phones a list.
-import { api, path, post } from "../api.js";
+import { api, path, pc, post } from "../api.js";
 import { graphHeading } from "../graphs.js";
 import { badge, duration, group, h, icon, keep, moment, refusal, sync, updating } from "../kit.js";
 import { LiveGraph, textOf } from "../live.js";
 import { GraphFile, addNode } from "../node-settings.js";
 import { park } from "../park.js";
 import { href } from "../router.js";
-import { button, chip, empty, linkRow, row } from "../ui.js";
+import { button, chip, copy, empty, linkRow, row } from "../ui.js";
 
 const PHONE = matchMedia("(max-width: 760px)");
 const PAGE = 60;
@@ -34,7 +34,12 @@ function triggers(live) {
 
   function triggerRow(trigger) {
     const toggle = button("", () => control(trigger.node, trigger.state === "armed" ? "stop" : "start"));
-    const state = h("span"), line = row(trigger.node, " ", state, toggle);
+    const copyAddress = async () => {
+      const hook = await api(path`/graphs/${graph}/nodes/${trigger.node}/webhook`);
+      await copy(pc ? hook.url : location.origin + hook.path);
+    };
+    const address = trigger.type_id === "webhook_node" && button("Copy address", copyAddress, { icon: "copy", bare: true });
+    const state = h("span"), line = row(trigger.node, " ", state, address, toggle);
     return updating(line, (next) => {
       const { node, next: at, remaining, fired, count, missed } = (trigger = next), isArmed = trigger.state === "armed";
       const facts = [at && `Next ${moment(at)}, in ${duration(remaining, true)}`, `fired ${fired}${count ? ` of ${count}` : ""}`, missed && `${missed} missed`];
