@@ -69,7 +69,8 @@ def test_a_join_below_a_skipped_cell_fires_once(mode, park, open_notebook):
         "joined = MultiInput(fixed, other)",
         "noted = note(joined)",
         "mo.plain_text(f'got {noted.text}')",
-        setup=f"@node\ndef note(text: str):\n    with open({str(log)!r}, 'a') as log:\n        print(text, file=log)\n    return text",
+        setup=f"@node\ndef note(text: str):\n    with open({str(log)!r}, 'a') as log:\n"
+        "        print(text, file=log)\n    return text",
     )
     notebook = open_notebook(graph, mode)
     notebook.expect("joined", "done", "fix bug")
@@ -139,7 +140,7 @@ def test_a_visitor_from_elsewhere_gets_only_what_is_offered(park, model, open_no
     graph = write_graph("topic = Trigger('x')", "check = Approval(topic)", "draft = Agent(check.approved)")
     notebook = open_notebook(graph, "run", extra_http_headers={"X-Forwarded-For": "203.0.113.9"})
     notebook.press("run")
-    notebook.expect("check", "waiting")
+    notebook.expect("check", "waiting", "waits for the app's owner")
     (request,) = Store.of(park).requests.pending()
     assert notebook.page.get_by_role("button", name="Approve").count() == 0
 

@@ -125,6 +125,8 @@ class Cards:
             "task": self._views.task(node.record),
             "refusal": self.refusals.get(name),
         }
+        if node.status in ("waiting", "unknown") and not (view["requests"] or session.viewer.is_owner):
+            view["notices"] = [*view["notices"], "This waits for the app's owner. You can come back later."]
         if node.status == "stale":
             reason = "Its settings, its code or something upstream has changed"
             view["stale"] = {"reason": reason, "changes": self._changes(node), "last_usage": view["usage"]}
@@ -156,6 +158,7 @@ class Cards:
         working = any(node.status == "running" for node in live.values())
         return bar_of(follower, outline, run, show_code=not session.kernel.is_app) | {
             **({"state": "running"} if working else {}),
+            **({"graph": Path(follower.graph).stem} if session.kernel.is_app else {}),
             "nodes": [
                 {key: hidden[name][key] for key in ("name", "type", "state")} | {"hidden": True}
                 if name in hidden
