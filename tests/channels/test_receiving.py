@@ -248,7 +248,7 @@ def test_namesakes_in_two_graphs_share_one_bot(park, telegram):
 def test_a_plugins_channel_receives_asks_and_reports_a_failure(park):
     (folder := park.root / "plugins/drop/channels").mkdir(parents=True)
     (folder.parent / "plugin.toml").touch()
-    manual = (Path(__file__).parents[2] / "docs/channels.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/extending.md").read_text("utf-8")
     (folder / "drop.py").write_text(textwrap.dedent(manual.partition("channels/drop.py\n")[2].partition("```")[0]))
     add_settings(park, "channels.drop", allow="ann", pace_seconds=0)
     cells = ("name = Ask(Echo(heard, prefix='Who says '))", "assert name.text != 'nobody', 'a private cause'")

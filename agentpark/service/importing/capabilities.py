@@ -136,8 +136,8 @@ def note_the_rest(source: Source, config: Json) -> None:
         source.note("config/config.json", f"These sections were not carried over: {', '.join(left)}.")
     reasons = {
         "config": "Not carried over",
-        "functions": "Written for the original's interface, and not carried over (docs/tools.md shows this one)",
-        "nodes": "Written for the original's interface, and not carried over (docs/nodes.md shows this one)",
+        "functions": "Written for the original's interface, and not carried over (docs/extending.md shows this one)",
+        "nodes": "Written for the original's interface, and not carried over (docs/extending.md shows this one)",
         "plugins": "Written for the original's interface, and not carried over",
     }
     for folder, reason in reasons.items():
