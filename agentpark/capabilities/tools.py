@@ -121,7 +121,17 @@ def _documentation(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
     return description, {note.arg_name: note.description for note in doc.params if note.description}
 
 
-tool_of = lru_cache(maxsize=512)(Tool)
+_recent_tool = lru_cache(maxsize=32)(Tool)
+
+
+def tool_of(source: Any) -> Tool:
+    """A function keeps its own. Each run of a notebook defines it anew, and a cache would keep those runs' globals."""
+    if not (inspect.isfunction(source) or _is_function_node(source)):
+        return _recent_tool(source)
+    owner, tool = vars(source).get("_as_tool", (None, None))
+    if tool is None or owner is not source:  # `functools.wraps` copies attributes
+        source._as_tool = _, tool = source, Tool(source)
+    return tool
 
 
 def find_tools(wanted: Iterable[str | Callable[..., Any]], park: Park) -> dict[str, Tool]:

@@ -50,6 +50,9 @@ def split_into_cells(source: str, filename: str) -> list[CellText]:
         notebook = parse_notebook(source, filename)
     except MarimoFileError as error:
         raise UsageError(f"{filename} is not a marimo notebook: {error} {advice}") from None
+    except (AssertionError, AttributeError, LookupError, TypeError, ValueError):  # marimo's, on some broken files
+        ast.parse(source, filename)  # raises with Python's own words and line
+        raise UsageError(f"{filename} cannot be read as a marimo notebook. `marimo check` may show why.") from None
     if notebook is None or not notebook.valid:
         raise UsageError(f"{filename} is not a marimo notebook. {advice}")
     stripped = source[: len(source) - len(source.lstrip())].count("\n")  # marimo counts lines without these

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from agentpark.core.errors import ProviderError, UsageError
 from agentpark.core.jsonio import loads
 from agentpark.providers.abilities import BASE_URLS
-from agentpark.providers.failures import service_error
+from agentpark.providers.failures import not_a_reply, service_error
 from agentpark.providers.reader import Reader
 
 if TYPE_CHECKING:
@@ -177,8 +177,21 @@ class GeminiClient:
                 model=model, contents=contents, config=config
             )
             async with aclosing(chunks):
-                async for chunk in chunks:
-                    reader.take(chunk.model_dump_json(by_alias=True, exclude_none=True).encode())
+                while event := await self._next_event(chunks):
+                    reader.take(event)
+
+    async def _next_event(self, chunks: Any) -> bytes:
+        """The SDK reads each chunk itself, and has no error of its own for one of the wrong shape."""
+        from google.genai import errors
+
+        try:
+            chunk = await anext(chunks, None)
+            return b"" if chunk is None else chunk.model_dump_json(by_alias=True, exclude_none=True).encode()
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
+            is_of_request = isinstance(error, ValidationError) and "Response" not in error.title
+            if is_of_request or isinstance(error, errors.UnknownApiResponseError):
+                raise
+            raise not_a_reply(self.endpoint.provider, str(error)) from None
 
     async def models(self) -> list[dict[str, Any]]:
         with self._explained():

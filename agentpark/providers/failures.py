@@ -25,6 +25,11 @@ class AccountSpent(ProviderError):
     """The account has no credit or quota left."""
 
 
+def not_a_reply(provider: str, sent: str) -> ProviderError:
+    what = f"Provider '{provider}' sent something that is not a chat reply: {sent[:200]!r}."
+    return ProviderError(f"{what} Try again, or check its base_url.", retryable=True)
+
+
 def service_error(
     provider: str,
     body: Any,

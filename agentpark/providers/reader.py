@@ -14,7 +14,7 @@ from agentpark.core.message import Message, Meta, Part, Resource, Text
 from agentpark.core.usage import Usage
 from agentpark.providers.chat import FinishReason, OnDelta, Reply
 from agentpark.providers.completions.calls import CallAssembler
-from agentpark.providers.failures import service_error
+from agentpark.providers.failures import not_a_reply, service_error
 
 MAX_STREAM_MB = 256
 
@@ -66,14 +66,10 @@ class Reader(ABC):
         elif text and not self.done:
             try:
                 thought, said = self._read(loads(text))
-                if type(said) is not str or type(thought) is not str:
+                if not (type(said) is type(thought) is str and isinstance(self.finish_reason or "", str)):
                     raise TypeError
             except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-                raise ProviderError(
-                    f"Provider '{self._provider}' sent something that is not a chat reply: {text[:200]!r}. "
-                    "Try again, or check its base_url.",
-                    retryable=True,
-                ) from None
+                raise not_a_reply(self._provider, text) from None
             if thought:
                 self._thinking.append(thought)
                 if self._on_delta:
@@ -135,7 +131,8 @@ class Reader(ABC):
             self._citations.setdefault(url, str(title or ""))
 
     def _count(self, **counts: object) -> None:
-        self.tokens |= {name: int(count) for name, count in counts.items() if isinstance(count, int | float)}
+        """A count that no reply can have is left out: it would undo a budget, or be too large for the store."""
+        self.tokens |= {name: int(n) for name, n in counts.items() if isinstance(n, int | float) and 0 <= n < 2**31}
 
     def _failed(self, reason: str, status: int = 400) -> ProviderError:
         return service_error(self._provider, {"message": f"the reply ended with '{reason}'", "code": status})

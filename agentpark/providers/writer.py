@@ -165,7 +165,8 @@ def outcome_of(call: ToolCall) -> str:
 
 def plain_id(call: ToolCall) -> str:
     """An id that every service takes, whichever made it."""
-    return call.call_id if _PLAIN_ID.fullmatch(call.call_id) else blake2b(call.call_id.encode()).hexdigest()[:32]
+    id = call.call_id
+    return id if _PLAIN_ID.fullmatch(id) else blake2b(id.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 def asking_for_json(request: ChatRequest) -> str:

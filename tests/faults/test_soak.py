@@ -1,5 +1,6 @@
 """The sidecar under steady use: its memory, threads and file handles stay flat."""
 
+import gc
 import statistics
 import time
 from contextlib import suppress
@@ -10,6 +11,7 @@ from agentpark.service.triggers import start_graph
 from tests.faults.campaign import IS_LONG, chance_for, expect_no_process, size
 from tests.faults.client import Client
 from tests.faults.graphs import RandomGraph
+from tests.flows import wait_until
 from tests.notebooks import write_graph
 from tests.sidecar.server import checked, serving
 
@@ -71,4 +73,17 @@ def test_soak(park, model, figures):
         )
         figures.update({f"{' '.join(name)} early": early, f"{' '.join(name)} late": late})
         grown += [name] * (late > early + SLACK[name[1]])
-    assert not (IS_LONG and grown), figures  # the short run is over before the processes have warmed up
+    assert not (IS_LONG and grown), str(figures)  # the short run is over before the processes have warmed up
+
+
+def test_an_agents_tool_does_not_keep_its_runs_globals(scripted):
+    scripted()
+    setup = "class Witnessed: pass\nkept = Witnessed()\ndef plain(): pass\n@node\ndef typed(): pass"
+    graph = write_graph("a = Agent('hi', tools=[plain, typed])", setup=setup)
+    assert {graph.run().status for _ in range(10)} == {"done"}
+
+    def count():
+        gc.collect()
+        return sum(type(each).__name__ == "Witnessed" for each in gc.get_objects())
+
+    wait_until(lambda: count() <= 2)  # idle threads hold their last job

@@ -114,23 +114,25 @@ def _read(file: Path) -> Skill:
 def _fields(front_matter: str, file: Path) -> dict[str, Any]:
     import yaml
 
+    unreadable = (yaml.YAMLError, RecursionError, ValueError, OverflowError)  # the last two, from escapes like \U
+
     def load(text: str) -> Any:
         return yaml.load(text, yaml.BaseLoader)  # all text, so version 1.10 and the name "no" stay as written
 
     def as_meant(found: re.Match[str]) -> str:
         """People write prose after `description:`, with colons, quotes and #, which YAML refuses or cuts."""
         key, value = found[1], " ".join(found[2].split())
-        if key.lower() != "description" or value[0] in "'\"":
+        if key.lower() != "description" or value.startswith(("'", '"')):
             try:
                 load(found[0])
                 return found[0]
-            except yaml.YAMLError:
+            except unreadable:
                 pass
         return f"{key}: |-\n  {value}"
 
     try:
         fields = load(_PLAIN_VALUE.sub(as_meant, front_matter.expandtabs(2).replace("\xa0", " "))) or {}
-    except (yaml.YAMLError, RecursionError) as error:
+    except unreadable as error:
         raise UsageError(f"The front matter of {file} is not YAML: {getattr(error, 'problem', error)}.") from None
     if not isinstance(fields, dict):
         raise UsageError(f"The front matter of {file} has no fields. Write `name: ...` and `description: ...`.")

@@ -54,6 +54,8 @@ class CallAssembler:
         function = fragment.get("function") or {}
         call_id, index, name = str(fragment.get("id") or ""), fragment.get("index"), function.get("name") or ""
         arguments = function.get("arguments") or ""
+        if not isinstance(name, str):
+            raise TypeError("a tool's name is text")
         if not isinstance(arguments, str):
             arguments = dumps(arguments)
         draft = self._continued(call_id, index, name, arguments)
