@@ -23,7 +23,7 @@ from agentpark.core.message import Data, Message, Meta, Resource, Text, ToolCall
 from agentpark.core.park import Park
 from agentpark.core.usage import Usage
 from agentpark.engine.context import Context
-from agentpark.engine.function import node
+from agentpark.engine.function import before_defining, node
 from agentpark.engine.node import Node
 from agentpark.engine.port import Port
 from agentpark.engine.run import Run
@@ -52,6 +52,7 @@ __all__ = [
 _LAZY = BUILT_IN | dict.fromkeys(("Graph", "GraphRun", "open_run"), "agentpark.notebook.graph")
 _LAZY["needs_approval"] = "agentpark.capabilities.approval"
 ambient_drivers.append(_ambient.choose_driver)
+before_defining.append(_ambient.run_if_notebook_script)
 couriers.append(_ambient.send_notifications)
 
 if not TYPE_CHECKING:  # a type checker would take any name for valid

@@ -25,6 +25,7 @@ from agentpark.engine.threads import Pace, in_thread
 MOST_THREADS = 1024  # plain functions that run at once; more wait their turn
 # One limit for each depth, so that functions which wait for the nodes they make cannot starve those.
 _threads: dict[int, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(MOST_THREADS))
+before_defining: list[Callable[[Callable[..., Any]], None]] = []  # called with each function that `@node` is given
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -181,6 +182,8 @@ def node(
     def make(function: Callable[..., Any]) -> type[FunctionNode]:
         if not callable(function) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise UsageError("@node takes a function that returns its result. Write `@node` or `@node(effect=...)`.")
+        for hook in before_defining:
+            hook(function)
         signature = FunctionSignature(function)
         name = MANGLED.sub("", getattr(function, "__name__", type(function).__name__))
         attributes = {

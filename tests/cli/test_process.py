@@ -48,6 +48,15 @@ def test_json_is_alone_on_stdout_also_under_plain_python():
     assert "noise hi" in done.stderr and "more" in done.stderr
 
 
+@pytest.mark.parametrize("in_setup", [False, True])
+def test_plain_python_runs_a_notebook_that_defines_a_node(in_setup):
+    shout = "@node\ndef shout(text: str):\n    return text.upper()"
+    graph = write_graph("said = shout(Trigger('x'))", "" if in_setup else shout, setup=shout * in_setup)
+    assert ("@app.function" in graph.path.read_text()) != in_setup
+    done = subprocess.run([sys.executable, graph.path, "hi", "--json"], capture_output=True, text=True)
+    assert (done.returncode, json.loads(done.stdout)["nodes"]["said"]["text"]) == (0, "HI")
+
+
 def test_the_answer_streams_into_a_pipe():
     write_graph("said = Agent('x')")
     gate = threading.Event()
