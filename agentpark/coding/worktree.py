@@ -97,11 +97,22 @@ class Worktree:
 
     async def diff_file(self) -> Resource:
         """The task's whole change. Its path names the task and the commit, for the nodes downstream."""
+        return await self._diff_since(self._task.base, ".diff")
+
+    async def diffs_with_earlier_work(self) -> list[Resource]:
+        """All that a merge would bring, if that is more than the task's own change: whoever approves must see it."""
         task = self._task
-        file = self.records / f"{task.commit}.diff"
+        if not task.target:
+            return []
+        _, fork = await self.repo.attempt("merge-base", f"refs/heads/{task.target}", task.base, codes=(0, 1, 128))
+        return [] if fork in ("", task.base) else [await self._diff_since(fork, "-with-earlier-tasks.diff")]
+
+    async def _diff_since(self, commit: str, ending: str) -> Resource:
+        task = self._task
+        file = self.records / f"{task.commit}{ending}"
         if not file.exists():
-            write_atomically(file, mask(self._park, await self.repo.diff(task.base, task.commit, "-M")).encode())
-        return Resource(str(file), "document", DIFF, f"{task.branch.rpartition('/')[2]}.diff")
+            write_atomically(file, mask(self._park, await self.repo.diff(commit, task.commit, "-M")).encode())
+        return Resource(str(file), "document", DIFF, f"{task.branch.rpartition('/')[2]}{ending}")
 
     async def is_clean(self) -> bool:
         return not (self.folder.exists() and await self.git("status", "--porcelain", "-unormal", *_OWN_FILES))

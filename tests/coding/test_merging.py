@@ -64,6 +64,17 @@ def test_only_the_approved_commit_is_merged_into_a_branch_that_is_not_checked_ou
     assert files(repo, "release") == ["readme.txt", "seen"] and files(repo) == ["readme.txt"]
 
 
+def test_an_approval_shows_all_that_the_merge_will_bring(repo):
+    run = write_graph(
+        task("build", "echo built > a", repo="shop"),
+        task("review", "echo Fine", "build", prompt="Look"),
+        "MergeBranch(Approval(review).approved)",
+    ).run()
+    own, whole = (file.path.read_text() for file in run.requests[0].message.files)
+    assert not own and "+built" in whole and len(run["build"].files) == 1
+    assert run.answer("approve").wait().status == "done" and "a" in files(repo)
+
+
 def test_clean_up_removes_only_what_is_merged_or_discarded(park, repo):
     made = {name: finished(name, f"echo {name} > {name}") for name in ("merged", "discarded", "open", "touched")}
     clashing = finished("clashing", "echo a > merged")

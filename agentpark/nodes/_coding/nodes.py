@@ -144,7 +144,7 @@ async def _review(desk: Desk) -> None:
 
 async def _result(desk: Desk) -> Message:
     ctx, task = desk.ctx, desk.task
-    diff = await desk.worktree.diff_file()
+    diff, whole = await desk.worktree.diff_file(), await desk.worktree.diffs_with_earlier_work()
     await ctx.committed()  # what it has spent
     data = {
         "task": task.id,
@@ -155,4 +155,4 @@ async def _result(desk: Desk) -> Message:
         "diff": read_text(diff.path)[:LONGEST_DIFF],
         "cost": None if task.command else ctx.step.usage.cost,
     }
-    return Message(Text(task.summary), Data.of(data), diff, Meta({"log": tail(desk.log.file)}, private=True))
+    return Message(Text(task.summary), Data.of(data), diff, *whole, Meta({"log": tail(desk.log.file)}, private=True))
