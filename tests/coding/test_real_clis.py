@@ -51,7 +51,7 @@ def test_the_diamond(repo):
     assert (repo / "ui.txt").read_text() == "by gemini\n" and not git(repo, "status", "--porcelain")
     assert run["ui"].text == "Finished by gemini." and "+by codex" in run["api"].data["diff"]
     assert all(0 < run[name].data["cost"] < 0.01 for name in ("plan", "api", "ui"))
-    assert "> Write" in run["plan"].message.meta["log"]
+    assert "> Write" in run["plan"].message.meta["log"] and run["ui"].message.meta["log"].count("> Writing") == 1
     assert [run[name].usage.input_tokens for name in ("plan", "api", "ui")] == [200, 200, 200]
 
 

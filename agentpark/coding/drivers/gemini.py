@@ -61,6 +61,7 @@ class _Listener:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self.said: list[str] = []  # since its last tool call
+        self._announced: set[tuple[str | None, str]] = set()
 
     async def __call__(self, method: str, params: Json) -> Json | None:
         log = self._turn.log
@@ -77,18 +78,23 @@ class _Listener:
             case {"sessionUpdate": "user_message_chunk"}:  # the replay may outlast the reply to session/load
                 self.said.clear()
             case {"sessionUpdate": "tool_call"}:
-                self.said.clear()
-                log.line(f"> {update.get('title', '')}")
+                self._announce(update)
             case {"sessionUpdate": "tool_call_update", "status": "failed"}:
                 said = (one.get("content", {}).get("text", "") for one in update.get("content") or ())
                 log.line(f"! {' '.join(said)}")
         return await self._decide(params) if method == "session/request_permission" else None
 
+    def _announce(self, call: Json) -> None:
+        """Once, though a call that needs permission is told of twice."""
+        self.said.clear()
+        if (known := (call.get("toolCallId"), call.get("title", ""))) not in self._announced:
+            self._announced.add(known)
+            self._turn.log.line(f"> {known[1]}")
+
     async def _decide(self, params: Json) -> Json:
         call = params["toolCall"]
         title, is_command = call.get("title", ""), call.get("kind") == "execute"
-        self.said.clear()
-        self._turn.log.line(f"> {title}")
+        self._announce(call)
         edits = [one for one in call.get("content") or () if "newText" in one]
         paths = tuple(dict.fromkeys(one["path"] for one in [*(call.get("locations") or ()), *edits]))
         detail = "\n".join([title, *(f"{one['path']}\n{one['newText']}" for one in edits)])
