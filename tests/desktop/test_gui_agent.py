@@ -228,3 +228,9 @@ def test_the_example_and_its_card(park, window, scripted, page, show):  # noqa: 
     show(**Views(store).card(record, store.steps.get(record.key, "work")))
     expect(page.locator("figcaption")).to_contain_text(["1. click (400, 130)", "2. type", "3. drag", "4. click"])
     assert middle_of(Image.open(run["work/click"].files[0]), "#e5173f") == pytest.approx({"x": 400, "y": 130}, abs=2)
+
+
+@pytest.mark.parametrize("region", ["-5, 2, 30, 40", "(-5 2 30 40)", {"x": -5, "y": 2, "width": 30, "height": 40}])
+def test_a_region_may_be_written_as_people_do(region):
+    read = GuiAgent.Settings(capture_region=region).capture_region
+    assert (read.left, read.top, read.width, read.height) == (-5, 2, 30, 40)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -26,6 +27,7 @@ fail: "text", why the task cannot be done
 Example: {"thought": "Open the menu.", "action": "click", "x": 40, "y": 12}"""
 VERIFIER = "Someone says that they finished a task on this computer. Judge by the screenshot whether they did."
 VERDICT_FORMAT = 'Answer with one JSON object alone: {"reason": "what you see", "done": true or false}'
+_SIDES = {"x": "left", "y": "top"}
 
 
 class GuiSettings(TurnSettings):
@@ -56,10 +58,14 @@ class GuiSettings(TurnSettings):
     @classmethod
     def _as_typed(cls, value: object, info: ValidationInfo) -> object:
         """Also JSON text, and a region as four numbers."""
-        if isinstance(value, str):
+        if isinstance(value, str) and re.fullmatch(r"[-\d\s,()]*\d[\s)]*", value):
+            value = re.findall(r"-?\d+", value)
+        elif isinstance(value, str):
             value = json.loads(value.strip() or "null")
         if info.field_name == "mock_actions":
             return value or []
+        if isinstance(value, dict):
+            return {_SIDES.get(key, key): number for key, number in value.items()} or None
         if isinstance(value, list | tuple) and len(value) == 4:
             return dict(zip(Region.model_fields, value, strict=True))
         return value or None
