@@ -24,6 +24,8 @@ def attend(begin: Callable[[], GraphRun], *, as_json: bool) -> int:
     watch = Watch()
     with stdout_kept_clean(as_json), stop_signals(watch.on_signal):
         run = begin()
+        if run.status == "queued" and run.store.has_queue_for(run.record.graph):
+            say(f"Run {run.id} waits for a worker of its queue. `{command_line('cluster', 'status')}` lists them.")
         progress = Progress(answering_step(run), as_json=as_json)
         try:
             watch.follow(run, progress, may_ask=questions.can_ask() and not as_json)
@@ -58,7 +60,10 @@ class Watch:
                     run.stop()
                 time.sleep(0 if events else POLL_SECONDS)
             progress.rest()
-            if run.wait(0).status in ("queued", "running"):
+            if run.wait(0).is_under_way:
+                if self.signal:
+                    run.stop()
+                time.sleep(POLL_SECONDS)
                 continue
             if run.status != "waiting":
                 return

@@ -113,8 +113,8 @@ class Secrets:
             self.declare(f"password.{tag}", value)
 
     def child_environment(self) -> dict[str, str]:
-        """The environment for a child process, without model keys or AgentPark's own token."""
-        withheld = {*self._declared, "AGENTPARK_TOKEN"}
+        """The environment for a child process, without model keys or AgentPark's own token and database password."""
+        withheld = {*self._declared, "AGENTPARK_TOKEN", "AGENTPARK_DATABASE_PASSWORD"}
         for file in self._providers.glob("*.[tT][oO][mM][lL]"):
             with suppress(UsageError):  # searched, not parsed, so that a file with a mistake still guards its key
                 withheld.update(_KEY_VARIABLE.findall(read_text(file)))

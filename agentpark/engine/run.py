@@ -103,6 +103,11 @@ class Run:
         return self.record.status
 
     @property
+    def is_under_way(self) -> bool:
+        """Whether it will go on with no word from a person."""
+        return self.status in ("queued", "running")
+
+    @property
     def error(self) -> Failure | None:
         return self.record.error
 
@@ -176,7 +181,7 @@ class Run:
             execution = self._execution
             if execution and not execution.over.done() and execution.record.status == "running":
                 yield execution.over
-            elif self.status in ("queued", "running"):
+            elif self.is_under_way:
                 yield execution.over if execution and not execution.over.done() else concurrent.futures.Future()
             else:
                 break

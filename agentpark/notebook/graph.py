@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,6 +39,12 @@ class GraphRun(Run):
         return Plan.load(self.store, self.record.plan or "")
 
     @property
+    def is_under_way(self) -> bool:
+        if (status := self.status) == "interrupted":  # its queue's next worker takes it up
+            return self._execution is None and not may_run_here(self.store, self.plan)
+        return status in ("queued", "running")
+
+    @property
     def result(self) -> NodeResult | None:
         """The graph's answer: of the nodes that finished and feed no other, the last in the file."""
         steps = self.store.steps.top(self.key)
@@ -62,10 +69,10 @@ class GraphRun(Run):
         plan.require_passwords()
         record = self.store.runs.claim(self.key, plan=plan.save(self.store) if source or values else None)
         self.store.steps.forget_cell_failures(record.key)
-        if self.store.has_queue_for(record.graph) and not (self._execution or plan.passwords):
-            self.store.write(lambda: self.store.runs.release(record.key, "queued"), sync=True)
-        else:
+        if self._execution or may_run_here(self.store, plan):
             self._execute(record, plan, resumed=True)
+        else:
+            self.store.write(lambda: self.store.runs.release(record.key, "queued"), sync=True)
         return self
 
     def answer_request(
@@ -84,6 +91,11 @@ class GraphRun(Run):
         self._execution = Execution(self.store, record, resumed=resumed)
         self._execution.replaces_turns, self._execution.base = plan.replaces, plan.base
         self._execution.start(lambda root: Driver(plan, root).run())
+
+
+def may_run_here(store: Store, plan: Plan) -> bool:
+    """Not if its graph asks for certain workers of a cluster. A password is never stored, so it cannot reach those."""
+    return bool(plan.passwords) or not store.has_queue_for(store.park.graph_id(plan.notebook.path))
 
 
 def start_plan(
@@ -166,9 +178,14 @@ class Graph:
 
         `set` gives `mo.ui` elements their values, by variable. Runs in a named `conversation` go in order.
         """
-        plan = self.plan(input, node=node, set=set)
-        run = start_plan(self.park, plan, id=id, conversation=conversation, budget=budget)
-        if run._execution is None:
+        store, plan = Store.of(self.park), self.plan(input, node=node, set=set)
+        begin = partial(start_plan, self.park, plan, id=id, conversation=conversation, budget=budget)
+        if may_run_here(store, plan):
+            run = begin()
+            has_begun = run._execution is not None
+        else:  # in one transaction, so that no worker takes it before it has its budget
+            run, has_begun = store.write(lambda: (made := begin(own=False), made.status == "queued"), sync=True)
+        if not has_begun:
             with suppress(Conflict):  # it is running already
                 run.resume(set=plan.passwords)
         return run
@@ -188,7 +205,7 @@ class Graph:
         try:
             return run.wait()
         except BaseException:
-            if run._execution and not run._execution.frozen:
+            if not run._execution.frozen if run._execution else run.store.has_queue_for(self.id):
                 run.stop()
             raise
 

@@ -59,7 +59,7 @@ def follow_up(park: Park, id: str, note: str, *, own: bool = True) -> GraphRun:
 
     Without `own`, the run is queued for the service.
     """
-    from agentpark.notebook.graph import start_plan
+    from agentpark.notebook.graph import may_run_here, start_plan
     from agentpark.notebook.plan import Plan
 
     store = Store.of(park)
@@ -78,7 +78,7 @@ def follow_up(park: Park, id: str, note: str, *, own: bool = True) -> GraphRun:
     done = {step.path for step in store.steps.top(run.key) if step.status == "done"}
     plan.reuse = dict.fromkeys(done & plan.notebook.outline.nodes.keys() - again, run.key)
     plan.start, plan.input, plan.only = task.path, Message(Text(note), Meta({"follows": id}, private=True)), False
-    return start_plan(park, plan, conversation=run.conversation, own=own)
+    return start_plan(park, plan, conversation=run.conversation, own=own and may_run_here(store, plan))
 
 
 def merge_task(park: Park, id: str, into: str | None = None) -> dict[str, str]:

@@ -14,7 +14,7 @@ from agentpark.core.message import Message, Text
 from agentpark.core.park import Park
 from agentpark.notebook.cells import Notebook
 from agentpark.notebook.elements import split_off_passwords
-from agentpark.notebook.graph import GraphRun, start_plan
+from agentpark.notebook.graph import GraphRun, may_run_here, start_plan
 from agentpark.notebook.plan import Plan
 from agentpark.notebook.queueing import enqueue
 from agentpark.service.graphs import effect_of
@@ -36,8 +36,10 @@ class Branch:
     plan: Plan
 
     def start(self) -> GraphRun:
-        """In this process."""
+        """In this process, unless its graph asks for a queue."""
         self.plan.require_passwords()
+        if not may_run_here(self.store, self.plan):
+            return self.queue()
         park, conversation = self.store.park, self._conversation()
         return self.store.write(lambda: self._inherit(start_plan(park, self.plan, conversation=conversation)))
 

@@ -83,7 +83,7 @@ class Store:
             return _open[park]
 
     def has_queue_for(self, graph: str) -> bool:
-        """Whether the graph asks for certain workers of a cluster, so that other processes do not carry its runs on."""
+        """Whether the graph asks for certain workers of a cluster, so that other processes leave its runs to them."""
         return self.cluster is not None and graph in self.cluster.settings.queues
 
     def lead(self) -> Lead:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from agentpark import Echo, Map, Message, Park, Run, StoreError, UsageError, node, open_run
+from agentpark import ConsoleCommand, Echo, Map, Message, Park, Run, StoreError, UsageError, node, open_run
 from agentpark.cli import main
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
@@ -16,7 +16,7 @@ from agentpark.store.memory import MemoryKey
 from agentpark.store.pruning import TABLES
 from agentpark.store.sqlite import SqliteDatabase
 from tests.cluster import servers
-from tests.flows import graph_of, marks, output_of
+from tests.flows import graph_of, marks, output_of, wait_until
 
 LARGE = "large " * 100_000
 
@@ -109,6 +109,7 @@ def test_a_newer_store_is_refused(on_postgres, park, database):
     ("address", "error", "said"),
     [
         ("postgresql://me:hunter22@127.0.0.1/park", UsageError, "belongs in the park's .env"),
+        ("postgresql://me:hunter22/x@127.0.0.1/park", UsageError, "belongs in the park's .env"),
         ("postgres:/me:hunter22@", UsageError, "write it as postgresql://"),
         ("postgresql://me@127.0.0.1:{closed}/park", StoreError, "Check that it is running"),
     ],
@@ -118,6 +119,24 @@ def test_a_wrong_address_is_explained_and_never_falls_back_to_sqlite(park, addre
     with pytest.raises(error, match=said) as raised:
         Echo("a")
     assert "hunter22" not in str(raised.value) and not list(park.memories.iterdir())
+
+
+def test_a_command_does_not_inherit_the_password(on_postgres, monkeypatch):
+    monkeypatch.setenv("AGENTPARK_DATABASE_PASSWORD", "hunter22")
+    assert ConsoleCommand("echo ${#AGENTPARK_DATABASE_PASSWORD}").text.strip() == "0"
+
+
+def test_a_run_of_a_graph_that_asks_for_a_queue_is_left_to_its_workers(park, database):
+    servers.join(park.root, database, queues={"flow": "desktop"})
+    graph = graph_of("t = Trigger('')", "a = counted(t)")
+    runs = [graph.start("x", id="one", budget=1) for _ in range(2)]
+    assert [(run.id, run.status, run.record.owner) for run in runs] == [("one", "queued", None)] * 2
+    (worker := Store(park)).runs.claim(runs[0].key)
+    worker.close()
+    wait_until(lambda: runs[0].status == "interrupted")
+    assert runs[0].is_under_way  # so that whoever follows it waits for the next worker
+    assert runs[0].stop().status == "cancelled"
+    assert (graph.start("x", id="one").status, marks()) == ("queued", [])
 
 
 @pytest.mark.parametrize("shelf", ["folder", "s3"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import psycopg
@@ -35,7 +36,8 @@ class ClusterSettings(BaseModel):
             parts = conninfo_to_dict(address)
         except psycopg.Error:  # its message could quote a password
             raise ValueError("write it as postgresql://USER@HOST/DATABASE") from None
-        if "password" in parts:
+        # With a slash in it, a password is read as a port and the start of the database's name.
+        if "password" in parts or re.match(r"\w+://[^/@?]*:[^/@?]*/[^?]*@", address):
             raise ValueError(f"it holds a password, which belongs in the park's .env, as {PASSWORD}")
         return address
 
