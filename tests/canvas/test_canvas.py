@@ -208,3 +208,31 @@ def test_a_drop_in_is_drawn_without_running_in_the_server(server):
     write_graph("a = sort_out('x')", setup="from agentpark.nodes import sort_out", name="dropped")
     assert server.get("/api/graphs/dropped")["diagram"]["boxes"][0]["ports"] == ["kept", "failed"]
     assert int(mark.read_text()) != server.process.pid
+
+
+def test_a_choice_of_triggers_stale_marks_and_the_wheel(canvas):
+    write_graph("one = Trigger('1')", "two = Trigger('2')", "out = Echo(two)", "last = Echo(out)", name="choice")
+    canvas.show("choice")
+    canvas.press("Run")
+    canvas.field("Start at").select_option("two")
+    canvas.press("Run")
+    canvas.is_in("last", "done", "2")
+    canvas.select("out")
+    canvas.field("Prefix").fill(">")
+    canvas.press("Save", "Close")
+    canvas.is_in("last", "stale", "Stale")
+    expect(canvas.box("last").locator("> .line")).to_have_attribute("title", "It comes from out, which is out of date")
+    canvas.is_in("two", "done")
+
+    canvas.press("Actual size")
+    before = canvas.box("out").bounding_box()
+    canvas.page.mouse.move(round(before["x"]), round(before["y"]))
+    canvas.page.keyboard.down("Control")
+    canvas.page.mouse.wheel(0, -100)
+    expect(canvas.button("Actual size")).to_have_text("128%")
+    zoomed = canvas.box("out").bounding_box()
+    assert abs(zoomed["x"] - before["x"]) < 1 and abs(zoomed["y"] - before["y"]) < 1  # it stays under the pointer
+    canvas.page.keyboard.up("Control")
+    canvas.page.mouse.wheel(0, 50)
+    shifted = "([box, top]) => Math.abs(box.getBoundingClientRect().top - top) < 1"
+    canvas.page.wait_for_function(shifted, arg=[canvas.box("out").element_handle(), zoomed["y"] - 50])

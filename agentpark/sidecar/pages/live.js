@@ -1,7 +1,7 @@
 // A graph's cards and run bar, kept current from the journal.
 import { follow, newId, path, post } from "./api.js";
 import { h } from "./kit.js";
-import { complain, confirm } from "./ui.js";
+import { ask, complain, confirm, field, select } from "./ui.js";
 
 const ASKED_FIRST = {
   merge: ["Merge", "Its commits go into the branch that it began on."],
@@ -57,6 +57,12 @@ export class LiveGraph extends EventTarget {
   }
 
   act(detail) {
+    const triggers = this.names.filter((name) => this.views[name].compose === "trigger");
+    const isStartOpen = triggers.length > 1 && triggers.filter((name) => this.views[name].type === "Trigger").length !== 1;
+    if (detail.action === "run" && !detail.node && isStartOpen) {
+      const start = field("Start at", select("node", triggers), "This graph has several triggers, and a run starts at one.");
+      return ask(`Run ${this.id}`, start, "Run", ({ node }) => this.act({ action: "run_from_here", node }));
+    }
     return post(path`/graphs/${this.id}/actions`, { trace_id: newId(), run: this.bar?.picked, ...detail });
   }
 }

@@ -43,8 +43,8 @@ export function boxElement(box, { isInner, isResultUsed, isFed }) {
   return Object.assign(element, { parts });
 }
 
-export function showState(element, { state, cost = "", line = "", fired = [] }) {
-  const { parts, box } = element, signature = JSON.stringify([state, cost, line, fired]);
+export function showState(element, { state, cost = "", line = "", fired = [], why = "" }) {
+  const { parts, box } = element, signature = JSON.stringify([state, cost, line, fired, why]);
   if (element.shown === signature) return;
   element.shown = signature;
   if (element.dataset.state !== state) {
@@ -53,7 +53,8 @@ export function showState(element, { state, cost = "", line = "", fired = [] }) 
     parts.mark.replaceChildren(state === "idle" ? "" : icon(state));
   }
   parts.cost.textContent = cost;
-  parts.line.replaceChildren(h("span", null, line || (state === "idle" ? "Not run yet" : state)));
+  parts.line.replaceChildren(why && h("b", null, "Stale"), h("span", null, line || (state === "idle" ? "Not run yet" : why ? "" : state)));
+  parts.line.title = why;
   parts.line.classList.toggle("has-text", !!line);
   for (const port of element.children) if (port.side === "out") port.classList.toggle("fired", fired.includes(port.port));
 }

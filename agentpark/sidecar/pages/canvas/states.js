@@ -51,7 +51,7 @@ export function showRuns(scene, live) {
   function stateOf(name) {
     const view = live.views[name] ?? { state: "idle" }, { state, usage, steps } = view;
     const streamed = state === "running" && streams.get(name)?.tail;
-    return { state, steps, cost: cost(usage).replace("cost unknown", "$?"), line: streamed ? oneLine(streamed) : lineOf(view), fired: firedOf(view) };
+    return { state, steps, cost: cost(usage).replace("cost unknown", "$?"), line: streamed ? oneLine(streamed) : lineOf(view), fired: firedOf(view), why: view.stale?.reason };
   }
 
   live.addEventListener("text", ({ detail: event }) => {

@@ -81,12 +81,16 @@ export default async function canvasView({ params: { graph }, signal }) {
     panel.show(box?.box);
   }
 
+  function keepInView(box) {
+    if (viewport.isFitted) viewport.fit();
+    if (box) viewport.reveal(box);
+  }
+
   function select(next) {
     selection = next;
     showSelection();
     const element = scene.boxes.get(selection.id);
-    if (viewport.isFitted) viewport.fit(); // the panel has taken room, or given it back
-    if (element) viewport.reveal(element.box);
+    keepInView(element?.box); // the panel has taken room, or given it back
     (element ?? frame).focus({ preventScroll: true });
   }
 
@@ -129,6 +133,7 @@ export default async function canvasView({ params: { graph }, signal }) {
     showProblems();
   });
   file.addEventListener("drawn", draw);
+  addEventListener("resize", () => keepInView(selectedBox()), { signal });
   addEventListener("keydown", (event) => {
     const action = actionFor(event, frame, actions);
     if (!action) return;

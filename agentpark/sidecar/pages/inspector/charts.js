@@ -71,7 +71,8 @@ function charts({ total, days, graphs, models }, graph) {
   return h("div.stack.charts", null,
     facts([
       ["Cost", price(total) || "no calls"],
-      ["Model calls", joined(number(total.calls), total.unpriced_calls && `${number(total.unpriced_calls)} without a price`)],
+      ["Model calls", number(total.calls)],
+      ["Without a price", total.unpriced_calls && number(total.unpriced_calls)],
       ["Tokens", number(total.total_tokens)],
       ["Runs", number(total.runs)],
       ["Failed", `${number(total.failed)}${total.failed ? ` (${+((100 * total.failed) / total.runs).toPrecision(2)}%)` : ""}`],
