@@ -42,6 +42,8 @@ class Git:
 
     async def attempt(self, *words: str, stdin: str = "", codes: tuple[int, ...] = (0, 1)) -> tuple[int, str]:
         """For commands whose exit code is an answer."""
+        if not self.folder.is_dir():
+            raise GitFailed(f"{self.folder} is gone. Put it back or, if it was a worktree, run `git worktree prune`.")
         out, err = bytearray(), bytearray()
 
         def keep(data: bytes) -> None:

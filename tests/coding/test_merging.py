@@ -1,6 +1,7 @@
 """Conflicts, MergeBranch and clean-up."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -73,6 +74,15 @@ def test_an_approval_shows_all_that_the_merge_will_bring(repo):
     own, whole = (file.path.read_text() for file in run.requests[0].message.files)
     assert not own and "+built" in whole and len(run["build"].files) == 1
     assert run.answer("approve").wait().status == "done" and "a" in files(repo)
+
+
+def test_a_deleted_checkout_of_the_target_is_named(park, repo):
+    git(repo, "worktree", "add", "-qb", "release", str(park.root / "old"))
+    shutil.rmtree(park.root / "old")
+    run = write_graph(task("work", "touch a", repo="shop"), "MergeBranch(work, into='release')").run()
+    assert "git worktree prune" in run.requests[0].question
+    git(repo, "worktree", "prune")
+    assert run.answer("retry").wait().status == "done" and "a" in files(repo, "release")
 
 
 def test_clean_up_removes_only_what_is_merged_or_discarded(park, repo):
