@@ -31,7 +31,13 @@ _GIT = r"\bgit (?:-[Cc] \S{1,300} ){0,5}"
 _KEYS = (
     r"\b(?:AKIA|ASIA)(?![A-Z0-9]{9}EXAMPLE)[A-Z0-9]{16}\b|\bgh[pousr]_[A-Za-z0-9]{36,255}|\bgithub_pat_\w{60,255}"
     r"|(?<![\w-])sk-(?=[\w-]{0,99}[A-Z])(?=[\w-]{0,99}\d)[\w-]{32,255}|\b[sr]k_live_\w{20,255}"
-    r"|\bxox[abprs]-\d[\w-]{20,255}|\bAIza[\w-]{35}"
+    r"|\bxox[abprs]-\d[\w-]{20,255}|\bAIza[\w-]{35}|(?<![\w-])sk-(?:or-v1-)?[0-9a-f]{32,64}\b"
+    r"|\b(?:hf|gsk)_[A-Za-z0-9]{30,60}\b|\bglpat-[\w-]{20,255}|(?<!\d)\d{8,10}:AA[\w-]{33}"
+)
+# An agent may use these, so no rule stops them. They must not be handed to other people.
+_IN_URLS = (
+    r"(?<=hooks\.slack\.com/services/)T\w{5,20}/B\w{5,20}/(?!X{8})\w{20,40}|(?<=/api/webhooks/)\d{15,22}/[\w-]{50,99}"
+    r"|(?<=://)[\w.%-]{0,64}:(?=[^\s/@\"']{0,99}\d)(?![$<{%])[^\s/@\"']{8,99}(?=@)"
 )
 _PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\\n|[\s+]){1,20}[\w/=:,\\][\w/=:,\\+\s]{30,}"
 RULES = {
@@ -81,6 +87,11 @@ RULES = {
 def mask(park: Park, text: str) -> str:
     """Without the park's secrets, and without what is shaped like a key."""
     return re.sub(f"{_KEYS}|{_PRIVATE_KEY}", "‹masked›", park.secrets.mask(text))
+
+
+def mask_for_others(park: Park, text: str) -> str:
+    """For a file that is handed on: also without the passwords and tokens in addresses."""
+    return re.sub(_IN_URLS, "‹masked›", mask(park, text))
 
 
 class Safety:

@@ -70,12 +70,35 @@ def test_each_kind_packs_by_its_name(maker):
             make_pack(maker, item)
 
 
-@pytest.mark.parametrize("pasted", ["their-own-key-123", "sk-A1" + "b" * 40, 'api_key = "a1b2c3d4e5f6a7b8c9d0e1f2"'])
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "their-own-key-123",
+        "sk-A1" + "b" * 40,
+        'api_key = "a1b2c3d4e5f6a7b8c9d0e1f2"',
+        "sk-" + "0f" * 16,
+        "hf_" + "aB" * 17,
+        "123456789:AA" + "b" * 33,
+        "postgres://admin:made-up-99@db.example/x",
+        "export MY_SECRET_ACCESS_KEY=" + "a1/B" * 8,
+        "https://hooks.slack.com/services/T0123456/B0123456/" + "aB" * 12,
+    ],
+)
 def test_a_pasted_secret_stops_the_pack_and_is_not_repeated(maker, pasted):
     write(maker.root / "prompts/style.txt", f"One.\r\nTwo {pasted}\r\n")
     with pytest.raises(UsageError, match=r"prompts/style\.txt:2\.") as refusal:
         make_pack(maker, "digest")
     assert pasted not in str(refusal.value)
+
+
+def test_placeholders_and_code_are_no_secrets(maker):
+    lines = [
+        "postgres://user:password@host:5432/x",
+        "https://me:${PASSWORD_1}@host",
+        "API_KEY=your_key_1_goes_right_here",
+    ]
+    write(maker.root / "prompts/style.txt", "\n".join([*lines, "f(token=settings.oauth2_access_token)"]))
+    assert "prompts/style.txt" in make_pack(maker, "digest")[0].files
 
 
 def test_private_files_stay_out_however_they_are_named(maker):

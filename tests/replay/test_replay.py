@@ -176,3 +176,13 @@ def test_servers_gates_questions_timeouts_and_forks_replay(park, scripted):
         replay = replay_graph(park, record_run(park, each.id))
         assert replay.difference is None, str(replay.difference)
     assert marks() == ["ran"]
+
+
+def test_keys_that_the_park_does_not_know_are_masked_too(park, scripted):
+    pasted = "sk-" + "0f" * 16
+    scripted([Call("settings"), "Done."])
+    tool = "def settings() -> str:\n    'Gives them.'\n    return 'postgres://admin:made-up-99@db.example/x'"
+    run = graph_of(tool, "start = Trigger('')", "reply = Agent(start, tools=[settings])").run(f'Use "{pasted}"')
+    text = (file := record_run(park, run.id)).read_text("utf-8")
+    assert pasted not in text and "made-up-99" not in text and "@db.example/x" in text
+    assert replay_graph(park, file).difference is None

@@ -18,7 +18,7 @@ from agentpark.capabilities.sources import all_servers, all_skills
 from agentpark.core.contract import explain_invalid
 from agentpark.core.errors import UsageError, not_found
 from agentpark.core.park import Park
-from agentpark.core.safety import mask
+from agentpark.core.safety import mask_for_others
 from agentpark.service.file_changes import digest
 from agentpark.service.packs.archive import KINDS, Kind, Manifest, Pack, check_paths
 from agentpark.service.packs.code import Code
@@ -28,7 +28,8 @@ from agentpark.service.packs.survey import Survey
 FIRST_VERSION = "0.1.0"
 # A key of no known shape still gives itself away by its label.
 _LABELLED_KEY = re.compile(
-    r"(?:(?:api[_-]?key|secret|token|password)[\"']?\s{0,3}[=:]\s{0,3}[\"']|Bearer )"
+    r"(?:(?:(?:api|access|secret)[_-]?key|(?-i:\bKEY)|secret|token|password)[\"']?\s{0,3}[=:]\s{0,3}[\"']|Bearer "
+    r"|(?:(?:api|access|secret)[_-]?key|secret|token|password)(?:=|: )(?=[\w+/-]{20,200}={0,2}(?:[\s&\"']|$)))"
     r"(?=[\w.+/-]{0,200}\d)(?=[\w.+/-]{0,200}(?-i:[a-z]))(?![\w.+/-]{0,200}(?:your|example|xxxx))[\w.+/-]{20}",
     re.IGNORECASE,
 )
@@ -75,7 +76,7 @@ def make_pack(
             name=name or re.sub(r"[^\w.-]+", "-", main.stem if kind == "graph" else named).strip("-.")[:64],
             version=version or (own.version if own else "") or FIRST_VERSION,
             kind=kind,
-            description=mask(park, description or (own.description if own else _about(code, named)))[:1024],
+            description=mask_for_others(park, description or (own.description if own else _about(code, named)))[:1024],
             requires=_merged(requires, sorted(collector.requires, key=lambda wanted: (">=" in wanted, wanted))),
             modes=sorted(survey.modes),
             secrets=sorted(survey.secrets),
@@ -146,7 +147,7 @@ def _refuse_secrets(park: Park, collector: Collector) -> None:
 
 def _lines_with_secrets(park: Park, content: bytes) -> Iterator[int]:
     text = content.replace(b"\0", b"").decode(errors="replace")  # without the zeros, UTF-16 shows its keys too
-    masked = _LABELLED_KEY.sub("‹masked›", mask(park, text))
+    masked = _LABELLED_KEY.sub("‹masked›", mask_for_others(park, text))
     if masked != text:
         lines, after = text.split("\n"), masked.split("\n")
         differing = [number for number, pair in enumerate(zip(lines, after, strict=False), 1) if pair[0] != pair[1]]

@@ -11,6 +11,8 @@ from typing import Any
 from agentpark.core.contract import RESULT
 from agentpark.core.jsonio import dumps, loads
 from agentpark.core.message import Message
+from agentpark.core.park import Park
+from agentpark.core.safety import mask_for_others
 from agentpark.nodes._agent.request import SentRequest, requests_of
 from agentpark.store import Store
 from agentpark.store.runs import RunRecord
@@ -59,7 +61,16 @@ def recording_of(store: Store, run: RunRecord) -> Recording:
     recording = {"recording": FORMAT, "name": run.graph, "conversation": run.conversation, "status": run.status}
     recording |= {key: value for key, value in optional.items() if value} | {"steps": steps}
     text = store.park.secrets.mask_json(dumps(recording))  # again, for what has become a secret since the run
-    return dict(loads(_PASSWORD_TAG.sub("", dumps(loads(text)))))
+    return dict(_without_keys(store.park, loads(_PASSWORD_TAG.sub("", dumps(loads(text))))))
+
+
+def _without_keys(park: Park, value: Any) -> Any:
+    """A key that the park does not know may have been pasted, or read by a tool."""
+    if isinstance(value, dict):
+        return {key: _without_keys(park, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_keys(park, item) for item in value]
+    return mask_for_others(park, value) if isinstance(value, str) else value
 
 
 def ancestors(path: str) -> Iterator[str]:
