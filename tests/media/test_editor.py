@@ -21,7 +21,11 @@ def test_retry_on_a_card_collects_the_task_that_was_paid_for(ark, page):
         notebook.expect("clip", "failed", "is kept")
         notebook.press("retry", "clip")
         notebook.expect("clip", "done", "generated_video_")
-        notebook.card("clip").get_by_role("button", name="Load").click()
+        load = notebook.card("clip").get_by_role("button", name="Load")
+        # marimo's exports set this. They load their scripts from a CDN, so a test cannot open one.
+        load.evaluate("button => { window.__MARIMO_STATIC__ = {}; button.click(); delete window.__MARIMO_STATIC__ }")
+        notebook.expect("clip", "done", "This page is an export")
+        load.click()
         with page.expect_download() as download:
             notebook.card("clip").locator("video + figcaption a").click()
         assert download.value.path().read_bytes() == large and len(ark.paid) == 1

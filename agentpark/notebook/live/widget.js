@@ -34,9 +34,11 @@ export default {
 
     const awaited = new Map();
     box.addEventListener("file-piece", ({ detail: { link, offset, resolve } }) => {
+      if (window.__MARIMO_STATIC__) return resolve({ error: "This page is an export, which leaves out large files. Open the notebook." });
       const id = Math.random().toString(36);
       awaited.set(id, resolve);
       model.send({ action: "piece", link, offset, id });
+      setTimeout(resolve, 60_000, { error: "The notebook does not answer. Reload the page." });
     });
     model.on("msg:custom", ({ stream = [], piece }) => {
       awaited.get(piece?.id)?.(piece);

@@ -71,7 +71,8 @@ function large(resource) {
       element.replaceChildren(make({ ...resource, url }));
       if (make === file) element.firstChild.click();
     } catch (error) {
-      element.append(failure(error));
+      element.replaceChildren(element.firstChild, failure(error));
+      Object.assign(button, { disabled: false, textContent: "Load" });
     }
   };
   return element;
