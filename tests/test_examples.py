@@ -17,10 +17,10 @@ def examples(park):
         shutil.copytree(CHECKOUT / folder, park.root / folder, dirs_exist_ok=True)
 
 
-def run_example(name, input, script):
+def run_example(name, input, script, **options):
     with ScriptedModel(script) as model:
         model.install()
-        return Graph.load(name).run(input), model.requests
+        return Graph.load(name).run(input, **options), model.requests
 
 
 def test_every_notebook_passes_marimo_check(park):
@@ -44,6 +44,14 @@ def test_summarise_reads_a_typed_path(tmp_path, monkeypatch):
     Path("my notes.txt").write_bytes(b"\xef\xbb\xbfBuy milk.\r\n")
     run, (request,) = run_example("summarise", "my notes.txt", ["Milk."])
     assert run.status == "done" and "Buy milk." in request.text
+
+
+def test_a_visitor_reads_no_file_by_typing_its_path(tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("Private.")
+    assert "Private." not in run_example("summarise", str(notes), ["Hm."], conversation="visitor-1")[1][0].text
+    assert "Private." in run_example("summarise", notes, ["Hm."], conversation="visitor-1")[1][0].text  # attached
+    run, requests = run_example("index_folder", str(tmp_path), [], conversation="visitor-1")
+    assert "only for the owner" in str(run.error) and not requests
 
 
 @pytest.mark.parametrize(("typed", "complaint"), [("notse.txt", "no file at notse.txt"), (" ", "nothing to summarise")])

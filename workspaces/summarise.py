@@ -9,7 +9,7 @@ with app.setup:
 
     import marimo as mo
 
-    from agentpark import Agent, Trigger, UsageError, node
+    from agentpark import Agent, Context, Message, Trigger, UsageError, node
 
 
 @app.cell(hide_code=True)
@@ -36,16 +36,20 @@ def _():
 
 @app.function
 @node(effect="pure")
-def text_or_file(typed: str) -> str | Path:
-    """The file, if what was typed is the path of one; otherwise the text itself."""
-    path = os.path.expanduser(typed.strip())
+def text_or_file(message: Message, ctx: Context) -> Message | Path:
+    """The file, if the owner typed the path of one; otherwise the message itself."""
+    if message.files:
+        return message
+    path = os.path.expanduser(message.text.strip())
+    if path and ctx.run.conversation != "main":  # an app's visitor must not read this PC's files
+        return message
     if os.path.isfile(path):
         return Path(path)
     if not path:
         raise UsageError("There is nothing to summarise. Give some text, or the path of a file.")
     if len(path.split()) == 1 and (os.path.splitext(path)[1][1:].isalpha() or "/" in path) and path.isascii():
         raise UsageError(f"There is no file at {path}. Check the path, or paste the text itself.")
-    return typed
+    return message
 
 
 @app.cell

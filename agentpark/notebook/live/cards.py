@@ -126,7 +126,7 @@ class Cards:
             "refusal": self.refusals.get(name),
         }
         if node.status in ("waiting", "unknown") and not (view["requests"] or session.viewer.is_owner):
-            view["notices"] = [*view["notices"], "This waits for the app's owner. You can come back later."]
+            view["notices"] = ["This waits for the app's owner. You can come back later."]
         if node.status == "stale":
             reason = "Its settings, its code or something upstream has changed"
             view["stale"] = {"reason": reason, "changes": self._changes(node), "last_usage": view["usage"]}
