@@ -115,7 +115,7 @@ class Reader(ABC):
         return text
 
     def _note_call(self, call_id: str | None, name: str, arguments: Any, state: dict[str, Any] | None = None) -> None:
-        call_id = call_id or f"call_{os.urandom(12).hex()}"
+        call_id = str(call_id or "") or f"call_{os.urandom(12).hex()}"
         self._calls.add({"id": call_id, "index": len(self._order), "function": {"name": name, "arguments": arguments}})
         self._order.append(["call", call_id, state or {}])
 

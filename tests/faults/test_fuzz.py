@@ -19,11 +19,14 @@ from agentpark.notebook.drawing import as_svg
 from agentpark.notebook.edits.kinds import edit_source
 from agentpark.notebook.edits.source import plain_text
 from agentpark.providers import ToolSpec
+from agentpark.providers.completions.stream import StreamReader
+from agentpark.service.importing.workspace import import_workspace
 from agentpark.service.validation import problems_in
 from agentpark.testing import Call, Say
 from tests.editing.test_source_edits import FLOW, PATH, TEXTS
 from tests.faults.campaign import chance_for, size
 from tests.faults.mutations import ODD_VALUES, damaged_text, damaged_value
+from tests.importing import original
 from tests.notebooks import notebook_source
 from tests.providers.conftest import ask, loop  # noqa: F401
 from tests.providers.turns import results, stored
@@ -216,6 +219,13 @@ def damaged_stream(chunks, chance):
     return [*chunks[:here], *new, *chunks[here + 1 :]]
 
 
+@pytest.mark.parametrize("chunk", [{"usage": {"completion_tokens": -5}}, {"usage": {"prompt_tokens": 10**30}}])
+def test_an_impossible_count_of_tokens_is_left_out(chunk):
+    reader = StreamReader("demo")
+    reader.take(json.dumps(chunk).encode())
+    assert not reader.tokens
+
+
 SKILLS = [
     "---\nname: a\ndescription: Does: this # well\nversion: 1.10\nscripts: [a.sh, ./b.py]\n"
     "metadata:\n  version: '2'\n---\n# A\nDo it.\n",
@@ -240,3 +250,9 @@ def test_skills(park, figures):
         figures["refused"] += bool(skill.error)
 
     fuzz("skills", size(300, 20_000), figures, check)
+
+
+def test_an_import_takes_a_path_that_only_looks_like_a_home_folder(park, tmp_path):
+    original.graph(tmp_path / "old", "flow", {"a": ("save_file", {"working_path": "~no one/x"})})
+    import_workspace(park, tmp_path / "old")
+    assert "~no one/x" in park.graph_path("flow").read_text()

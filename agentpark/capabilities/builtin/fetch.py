@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MOST_REDIRECTS = 10
 LARGEST_PAGE = 10_000_000
+MOST_TAGS = 200_000  # each takes about a kilobyte to convert
 SECONDS = 60
 _CARRY_IPV4 = (ip_network("64:ff9b::/96"), ip_network("::ffff:0:0/96"))
 _TEXT_TYPES = ("text/", "json", "xml", "javascript", "yaml")
@@ -121,7 +122,10 @@ def _readable(response: httpx.Response, body: bytes) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    page = BeautifulSoup(body, "html.parser", from_encoding=response.charset_encoding)
+    rest = body.split(b"<", MOST_TAGS)[MOST_TAGS:]
+    kept = body[: -len(rest[0]) - 1] if rest else body
+    page = BeautifulSoup(kept, "html.parser", from_encoding=response.charset_encoding)
     for clutter in page.select("script, style, noscript, template, svg, nav, img[src^='data:']"):
         clutter.extract()
-    return str(MarkdownConverter(heading_style="ATX", escape_underscores=False).convert_soup(page)).strip()
+    text = str(MarkdownConverter(heading_style="ATX", escape_underscores=False).convert_soup(page)).strip()
+    return f"[The page is too long: this is only its first {MOST_TAGS:,} tags.]\n\n{text}" if rest else text

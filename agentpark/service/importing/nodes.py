@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, get_origin
 
 from pydantic import TypeAdapter, ValidationError
@@ -138,7 +138,7 @@ class Translator:
     def _located(self, path: str, where: str) -> str:
         if "://" in path or path.startswith("data:"):
             return path
-        if not (found := self.source.root / Path(path).expanduser()).exists():
+        if not os.path.exists(found := self.source.root / os.path.expanduser(path)):
             self.source.note(where, f"{path} does not exist on this machine.")
             return path
         return str(found)
