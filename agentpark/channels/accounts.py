@@ -14,7 +14,7 @@ from agentpark.core.addresses import account_name
 from agentpark.core.contract import explain_invalid
 from agentpark.core.dropins import load_folder
 from agentpark.core.errors import UsageError, not_found
-from agentpark.core.files import draft_of, read_text
+from agentpark.core.files import read_text, write_atomically
 from agentpark.core.jsonio import dumps, loads
 from agentpark.core.park import Park
 from agentpark.store import Store
@@ -67,9 +67,7 @@ def known_accounts(park: Park) -> list[str]:
 def save_login(park: Park, account: str, login: dict[str, str]) -> None:
     file = _login_file(park, account)
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with draft_of(file, dumps(login).encode()) as draft:
-        draft.chmod(0o600)
-        draft.replace(file)
+    write_atomically(file, dumps(login).encode(), private=True)
 
 
 def forget_login(park: Park, account: str) -> bool:

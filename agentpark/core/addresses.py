@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import re
 from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple
@@ -12,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from agentpark.core.contract import explain_invalid
 from agentpark.core.errors import UsageError
+from agentpark.core.files import stamp_of
 from agentpark.core.park import Park
 
 _ACCOUNT = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}(/[a-z0-9][a-z0-9_@.-]{0,79})?")
@@ -78,11 +78,8 @@ def read_notify_settings(park: Park) -> NotifySettings | None:
 
 def notify_settings(park: Park) -> NotifySettings | None:
     """For the end of every run: it costs one look at the file, and a mistake in it is logged, not raised."""
-    try:
-        stat = os.stat(f"{park.root}/agentpark.toml")
-    except OSError:
-        return None
-    return _settings_as_of(park, (stat.st_mtime_ns, stat.st_size, stat.st_ino))
+    stamp = stamp_of(f"{park.root}/agentpark.toml")
+    return _settings_as_of(park, stamp) if stamp else None
 
 
 @lru_cache(maxsize=8)

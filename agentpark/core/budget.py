@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 
 from agentpark.core import contract
 from agentpark.core.errors import UsageError, not_found
+from agentpark.core.files import stamp_of
 from agentpark.core.park import Park
 
 DEFAULTS = {
@@ -78,11 +79,7 @@ class PaidSettings(contract.Settings):
 
 def park_budgets(park: Park) -> dict[str, Budget]:
     """The defaults, under the [budget] table of agentpark.toml."""
-    try:
-        status = (park.root / "agentpark.toml").stat()
-    except FileNotFoundError:
-        return _park_budgets(park, None)
-    return _park_budgets(park, (status.st_mtime_ns, status.st_size))
+    return _park_budgets(park, stamp_of(f"{park.root}/agentpark.toml"))
 
 
 @lru_cache(maxsize=64)

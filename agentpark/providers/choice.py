@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from agentpark.core.errors import UsageError, not_found
+from agentpark.core.files import stamp_of
 from agentpark.core.park import Park
-from agentpark.providers.config import READY, ProviderConfig, api_root, known_mode, provider_files, version_of
+from agentpark.providers.config import READY, ProviderConfig, api_root, known_mode, provider_files
 from agentpark.providers.provider import Service
 
 _providers: dict[tuple[Park, str], Service] = {}
@@ -27,7 +28,7 @@ def choose_provider(park: Park, name: str | None = None, *, mode: str = "chat", 
         choice = _named(park, files, name, "it was asked for")
         choice.provider.require(needs)
         return choice
-    if default := _default_provider(park, version_of(f"{park.root}/agentpark.toml")):
+    if default := _default_provider(park, stamp_of(f"{park.root}/agentpark.toml")):
         config = files.get(default) or READY.get(default)
         # A default that cannot do this kind of work at all is passed over; one that lacks a feature is not.
         if not isinstance(config, ProviderConfig) or needs[0] in config.abilities.modes:

@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from agentpark.core.errors import UsageError, not_found
+from agentpark.core.files import stamp_of
 from agentpark.core.park import Park, read_toml
 from agentpark.providers.abilities import BASE_URLS, CHAT_MODES, FEATURES, MODES, Abilities, abilities_of, mode_named
 
@@ -174,19 +175,10 @@ def provider_files(park: Park) -> dict[str, ProviderConfig | str]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     return {
-        entry.name[:-5]: _read(entry.path, version_of(entry.path))
+        entry.name[:-5]: _read(entry.path, stamp_of(entry.path))
         for entry in entries
         if entry.name.lower().endswith(".toml") and not entry.name.startswith((".", "_"))
     }
-
-
-def version_of(path: str) -> tuple[int, int, int] | None:
-    """Something that changes whenever the file does; None if there is no file."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 @lru_cache(maxsize=1024)

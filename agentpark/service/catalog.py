@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from agentpark.core.errors import UsageError, not_found
+from agentpark.core.files import stamp_of
 from agentpark.core.park import Park
 from agentpark.nodes import _registry
 from agentpark.service.apart import BrokenDropIn, apart
@@ -16,7 +17,7 @@ Catalog = dict[str, list[dict[str, Any]]]
 def catalog(park: Park) -> Catalog:
     """Lists of "nodes", "tools" and "broken" drop-ins. Read again only when a drop-in has changed."""
     files = [file for folder in (park.nodes, park.functions) for file in sorted(folder.glob("*.py")) if file.is_file()]
-    return _read(park, tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files))
+    return _read(park, tuple((file, stamp_of(file)) for file in files))
 
 
 def node_template(park: Park, type_id: str) -> dict[str, Any]:

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import secrets
 import time
-from contextlib import suppress
 from typing import Any
 
 from agentpark.channels import accounts
 from agentpark.channels.contract import Talk
 from agentpark.core.addresses import Address, account_name, read_notify_settings
 from agentpark.core.errors import AgentParkError, NotFound, UsageError
-from agentpark.core.park import Park, PathLike
-from agentpark.nodes._channels import ReceiverSettings
-from agentpark.service.host import is_hosted
+from agentpark.core.park import Park
 from agentpark.service.inbound import commands_of, receivers
 from agentpark.service.listening import wanted_accounts
-from agentpark.service.triggers import armed_trigger, graph_status, start_graph, start_trigger, stop_trigger
 from agentpark.store import Store
 
 CODE_SECONDS = 600
@@ -128,26 +124,6 @@ def unpair_sender(park: Park, account: str, sender: str) -> None:
         raise UsageError(f"{sender} is listed under [channels.{name}] in agentpark.toml. Remove them there.")
     if not was_paired:
         raise NotFound(f"{sender} is not paired with {name}. `agentpark channels list` shows who is.")
-
-
-def control_receiver(park: Park, graph: PathLike, node: str, action: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """Start a receiver, and its graph if need be; stop it; or only look. `settings` are those in its file."""
-    if action not in ("start", "stop", "status"):
-        raise UsageError(f"A receiver cannot '{action}'. Use start, stop or status.")
-    if action == "start":
-        if not graph_status(park, graph)["started"]:
-            start_graph(park, graph)
-        start_trigger(park, graph, node)
-    elif action == "stop" and graph_status(park, graph)["started"]:
-        stop_trigger(park, graph, node)
-    is_armed, fired = False, 0
-    with suppress(AgentParkError):  # its graph is not started
-        trigger = armed_trigger(park, graph, node)
-        is_armed, fired, settings = not trigger.paused, trigger.fired, trigger.settings
-    own = {key: settings[key] for key in ("channel", "account_id") if key in settings}
-    account = account_status(park, ReceiverSettings(**own).account)
-    status = {"ok": True, "state": "armed" if is_armed else "stopped", "running": is_armed and is_hosted(park)}
-    return status | {"fired": fired} | {key: account[key] for key in ("account", "logged_in", "error")}
 
 
 def _receiving(park: Park, account: str) -> str:

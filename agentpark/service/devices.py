@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import hmac
-import os
 import secrets
 import time
-from contextlib import suppress
 
 from agentpark.core.errors import NotFound, UsageError
-from agentpark.core.files import draft_of, read_text
+from agentpark.core.files import create_secret, read_text
 from agentpark.core.park import Park
 from agentpark.store import Store
 from agentpark.store.access import Device
@@ -23,11 +21,7 @@ def owner_token(park: Park) -> str:
     if given := (park.secrets.get(TOKEN_VARIABLE) or "").strip():
         return given
     file = park.memories / "token"
-    if not file.exists():
-        with draft_of(file, b"") as draft, suppress(FileExistsError):
-            draft.chmod(0o600)
-            draft.write_text(secrets.token_urlsafe(32))
-            os.link(draft, file)
+    create_secret(file, lambda: secrets.token_urlsafe(32).encode())
     if not (token := read_text(file).strip()):
         raise UsageError(f"{file} is empty. Delete it, and a new token is made.")
     park.secrets.declare(TOKEN_VARIABLE, token)

@@ -7,11 +7,11 @@ import logging
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
 from agentpark.core.errors import AgentParkError
+from agentpark.core.files import stamp_of
 from agentpark.core.park import Park
 from agentpark.engine.loop import resolve
 from agentpark.engine.run import Run
@@ -22,6 +22,7 @@ from agentpark.service.recovery import needs_passwords
 from agentpark.service.schedule import fire_due, rewind
 from agentpark.service.telemetry import export_traces
 from agentpark.service.triggers import reload_graph
+from agentpark.service.wakeups import until_set
 from agentpark.service.webhooks import deliver_webhook
 from agentpark.store import Store
 
@@ -59,10 +60,6 @@ class Host:
         self._work, self._sweep_now = asyncio.Event(), asyncio.Event()
         self._stamps: dict[str, object] = {}
         self._reloads: dict[str, asyncio.Task[None]] = {}
-
-    @property
-    def is_leading(self) -> bool:
-        return self._leading is not None
 
     async def __aenter__(self) -> Self:
         self._wake = partial(asyncio.get_running_loop().call_soon_threadsafe, self._work.set)
@@ -147,7 +144,7 @@ class Host:
                 seen = revision
                 self._work.clear()
                 self.dispatcher.dispatch()
-            await _until(self._work, LOOK_SECONDS)
+            await until_set(self._work, LOOK_SECONDS)
 
     async def _schedule(self) -> None:
         seen, due, before = None, None, float("inf")
@@ -166,7 +163,7 @@ class Host:
 
     async def _keep_sweeping(self) -> None:
         while True:
-            await _until(self._sweep_now, SWEEP_SECONDS)
+            await until_set(self._sweep_now, SWEEP_SECONDS)
             self._sweep_now.clear()
             await self._sweep()
 
@@ -181,7 +178,7 @@ class Host:
     def _reload_changed(self) -> None:
         self._reloads = {graph: task for graph, task in self._reloads.items() if not task.done()}
         for started in self.store.triggers.started():
-            graph, stamp = started.graph, (_stamp(os.path.join(self.park.root, started.path)), started.digest)
+            graph, stamp = started.graph, (stamp_of(os.path.join(self.park.root, started.path)), started.digest)
             if stamp != self._stamps.get(graph) and graph not in self._reloads:
                 self._stamps[graph] = stamp
                 self._reloads[graph] = asyncio.create_task(self._reload(graph))
@@ -206,19 +203,6 @@ def _dispatcher_for(store: Store, changed: Callable[[int | None], None]) -> Disp
     from agentpark.service.cluster.dispatcher import TemporalDispatcher
 
     return TemporalDispatcher(store, changed)
-
-
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    with suppress(OSError):
-        stat = os.stat(path)
-        return stat.st_mtime_ns, stat.st_size, stat.st_ino
-    return None
-
-
-async def _until(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
 
 
 async def logged(job: Callable[[], Awaitable[None]]) -> bool:

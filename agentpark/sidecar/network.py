@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from agentpark.core.errors import UsageError
-from agentpark.core.files import draft_of
+from agentpark.core.files import write_atomically
 from agentpark.core.park import Park
 
 PORTS_TRIED = 100
@@ -61,10 +61,7 @@ def certificate(park: Park) -> Path:
     """memories/tls.pem, with the key and the certificate. A self-signed one is made if there is none."""
     file = park.memories / "tls.pem"
     if not file.exists():
-        with draft_of(file, b"") as draft:
-            draft.chmod(0o600)
-            draft.write_bytes(_self_signed())
-            draft.replace(file)
+        write_atomically(file, _self_signed(), private=True)
     return file
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 
+from agentpark.service.wakeups import until_set
 from agentpark.store import Store
 
 FASTEST_SECONDS = 0.002
@@ -36,7 +36,7 @@ class Pulse:
                 has_changed, changed = changed.is_set(), self._next
                 yield has_changed
                 await asyncio.sleep(at_most_every)
-                await _wait(changed, at_least_every)
+                await until_set(changed, at_least_every)
         finally:
             self._listeners -= 1
 
@@ -49,14 +49,8 @@ class Pulse:
             # It looks often just after a change, when another is likely.
             self._sleep.clear()
             quiet_for = time.monotonic() - self._active
-            await _wait(self._sleep, min(max(quiet_for / 20, FASTEST_SECONDS), SLOWEST_SECONDS))
+            await until_set(self._sleep, min(max(quiet_for / 20, FASTEST_SECONDS), SLOWEST_SECONDS))
             if (revision := self._store.revision()) != seen:
                 seen, self._active = revision, time.monotonic()
                 changed, self._next = self._next, asyncio.Event()
                 changed.set()
-
-
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()

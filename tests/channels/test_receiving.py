@@ -12,7 +12,8 @@ import pytest
 from agentpark.channels.accounts import open_channel
 from agentpark.core.errors import AgentParkError
 from agentpark.service import inbound
-from agentpark.service.channels import account_status, control_receiver, log_out, pairing_code, unpair_sender
+from agentpark.service.channels import account_status, log_out, pairing_code, unpair_sender
+from agentpark.service.nodes import control_node
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
 from agentpark.testing import ScriptedModel
@@ -159,9 +160,9 @@ def test_a_chat_chooses_a_receiver_by_name_and_keeps_it(park, telegram):
 
     start(park, receiver("help", "active=True"), receiver("sales"), receiver("night", "auto_start=False"))
     chat((2, "a"), (2, "/Sales@park_bot b"), (3, "/night c"))
-    assert control_receiver(park, "flow", "night", "start", {})["state"] == "armed"
+    assert control_node(park, "flow", "night", "start")["state"] == "armed"
     chat((2, "d"), (3, "／night"), (3, "e"))
-    control_receiver(park, "flow", "sales", "stop", {})
+    control_node(park, "flow", "sales", "stop")
     chat((2, "f"))
     heard = [f"{node} {text}" for _, node, text in said(park)]
     assert heard == ["help a", "sales b", "help /night c", "sales d", "night e"]

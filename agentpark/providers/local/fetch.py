@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,6 +16,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import tqdm
 
 from agentpark.core.errors import ProviderError
+from agentpark.core.files import publish
 from agentpark.providers.local.convert import check_supported, convert
 from agentpark.providers.local.source import CHOICES, Source
 
@@ -38,7 +38,7 @@ def fetch(source: Source, emit: Emit, cleanup: ExitStack) -> Path:
                 scratch.mkdir(exist_ok=True)
                 emit(notice=f"Fetching {source.name} from Hugging Face, once, into {source.path.parent}")
                 repo = _Repo(source.repo, scratch, emit)
-                _publish(repo.need(source.file) if source.file else _convert(repo), source.path)
+                publish(repo.need(source.file) if source.file else _convert(repo), source.path)
     except OSError as error:
         raise ProviderError(
             f"{source.name} could not be saved in {source.path.parent}: {error}. "
@@ -55,12 +55,6 @@ def _lock(source: Source, emit: Emit) -> Any:
     except Timeout:
         emit(notice=f"Waiting for another process that is fetching {source.name}")
         return lock.acquire()
-
-
-def _publish(draft: Path, path: Path) -> None:
-    with draft.open("r+b") as file:
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def _convert(repo: _Repo) -> Path:

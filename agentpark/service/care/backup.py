@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agentpark.core.errors import UsageError
-from agentpark.core.files import draft_of
+from agentpark.core.files import draft_of, publish
 from agentpark.core.jsonio import dumps
 from agentpark.core.park import Park
 from agentpark.service.care import alone, is_clustered
@@ -78,8 +78,7 @@ def write_backup(park: Park, file: Path | None, *, with_secrets: bool, label: st
     if file.exists():
         raise UsageError(f"{file} exists. Name a new file, or a folder.")
     left_out, runs = list[str](), 0
-    with draft_of(file, b"") as draft, TemporaryDirectory(".tmp", ".", file.parent) as scratch:
-        draft.chmod(0o600)
+    with draft_of(file, private=True) as draft, TemporaryDirectory(".tmp", ".", file.parent) as scratch:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             # The store first: a file is written before the row that names it.
             if (park.root / STORE).exists():
@@ -95,9 +94,7 @@ def write_backup(park: Park, file: Path | None, *, with_secrets: bool, label: st
             count = len(archive.namelist())
             about = {"backup": FORMAT, "agentpark": version("agentpark"), "made": time.time(), "park": str(park.root)}
             archive.writestr(MANIFEST, dumps(about))
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        draft.replace(file)
+        publish(draft, file)
     return Backup(file, runs, count, file.stat().st_size, left_out)
 
 

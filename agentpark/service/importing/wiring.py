@@ -21,7 +21,7 @@ from agentpark.service.importing.source import Json, OldGraph, OldNode
 UNKNOWN = "not_imported"
 DEEPEST_LOOP = 8
 _PORTS = {"ConsoleCommand": 3, "InputOutputTest": 4, "Loop": 2}
-AGAIN, DONE = 0, 1  # a Loop's ports; inside its body, AGAIN stands for the pass's message
+AGAIN = 0  # a Loop's first port; inside its body, it stands for the pass's message
 
 
 class Feed(NamedTuple):

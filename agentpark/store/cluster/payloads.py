@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from agentpark.core.errors import StoreError
+from agentpark.core.files import written_whole
 from agentpark.core.jsonio import dumps
 from agentpark.core.message import Message, Part, Resource
 from agentpark.core.park import Park
-from agentpark.store.cluster.shelves import Shelf, written_whole
+from agentpark.store.cluster.shelves import Shelf
 from agentpark.store.database import Database
 from agentpark.store.payloads import SET_ASIDE, LargePayloads, Payloads
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from agentpark.core.errors import StoreError
+from agentpark.core.files import written_whole
 from agentpark.core.park import Park
 from agentpark.store.cluster.settings import ClusterSettings
 
@@ -29,21 +30,6 @@ def shelf_of(park: Park, settings: ClusterSettings) -> Shelf:
     if settings.files.startswith("s3://"):
         return Bucket(park, settings)
     return Folder(park.root / os.path.expanduser(settings.files))
-
-
-@contextmanager
-def written_whole(path: Path) -> Iterator[IO[bytes]]:
-    """A file that appears at `path` only when all of it is on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Folder:
