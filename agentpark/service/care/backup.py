@@ -72,7 +72,7 @@ def require_sqlite(park: Park) -> None:
 
 
 def write_backup(park: Park, file: Path | None, *, with_secrets: bool, label: str = "backup") -> Backup:
-    if file is None or file.is_dir():
+    if file is None or file.is_dir() or not (file.suffix or file.exists()):
         stem = (file or park.root / FOLDER) / f"{label}-{time.strftime('%Y%m%d-%H%M%S')}"
         file = next(path for n in range(1000) if not (path := Path(f"{stem}{-n or ''}.zip")).exists())
     if file.exists():
