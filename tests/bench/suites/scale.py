@@ -158,7 +158,7 @@ def waiting(runs):
             check(server.rest(run["id"])["status"], "done")
 
         taken["HTTP"] = _seconds(over_http, 9)
-        taken["inbox"] = _seconds(lambda: server.get("/api/requests"), 5)
+        taken["inbox"] = _seconds(lambda: server.get("/api/requests", limit=100), 5)
         taken["cards"] = _seconds(lambda: server.get("/api/graphs/flow/cards"), 5)
     with _mcp() as call:
         taken["MCP"] = _seconds(lambda: call("list_requests"), 5)
