@@ -1,10 +1,11 @@
 """Fixtures that drive the system's Chromium."""
 
-import os
 import shutil
 from urllib.parse import urlsplit
 
 import pytest
+
+from tests.system import skip_outside_ci
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -14,7 +15,7 @@ def browser():
     """Per module: Playwright's sync API keeps an event loop running in this thread, which breaks `asyncio.run`."""
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
+        skip_outside_ci("Chromium is not on PATH.")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 import textwrap
-import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -52,14 +51,6 @@ def marks():
 
 def touch(name):
     (Park.find().root / name).touch()
-
-
-def wait_until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.003)
-    return value
 
 
 def graph_of(*cells, name="flow"):

@@ -1,15 +1,14 @@
 """Serves notebooks with marimo's own commands, and drives their pages as a person would."""
 
 import os
-import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
 from agentpark.core.processes import kill_tree
+from tests.system import free_port, listens, wait_until
 
 PATIENCE = 40_000  # ms; the machine may be busy
 expect.set_options(timeout=PATIENCE)
@@ -18,8 +17,7 @@ expect.set_options(timeout=PATIENCE)
 @contextmanager
 def serve(mode, path, *options):
     """Run `marimo edit` or `marimo run`, and give its process and address."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     home = path.parent.parent / "home"
     command = [sys.executable, "-m", "marimo", mode, str(path), "--headless", "--no-token", "-p", str(port), *options]
     if mode == "edit":
@@ -27,23 +25,10 @@ def serve(mode, path, *options):
     environment = os.environ | {name: str(home) for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME")}
     with subprocess.Popen(command, env=environment, cwd=path.parent.parent, stdin=subprocess.DEVNULL) as process:
         try:
-            until(lambda: _listens(port))
+            wait_until(lambda: listens(port))
             yield process, f"http://127.0.0.1:{port}"
         finally:
             kill_tree(process.pid)
-
-
-def _listens(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
-def until(condition, pause=time.sleep):
-    deadline = time.monotonic() + PATIENCE / 1000
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        pause(0.02)
-    return result
 
 
 class NotebookPage:
@@ -64,7 +49,7 @@ class NotebookPage:
 
     def until(self, condition):
         """The page's requests get through only while Playwright is being called."""
-        return until(condition, lambda seconds: self.page.wait_for_timeout(1000 * seconds))
+        return wait_until(condition, pause=lambda seconds: self.page.wait_for_timeout(1000 * seconds))
 
     def expect_run(self, state):
         expect(self.bar).to_have_attribute("data-state", state)

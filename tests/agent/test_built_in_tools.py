@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 import sys
@@ -11,6 +10,7 @@ import pytest
 from agentpark import Agent
 from agentpark.capabilities.builtin import MODULES, fetch
 from agentpark.testing import Call
+from tests.system import skip_outside_ci
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_search_is_the_same_with_and_without_ripgrep(use, park, monkeypatch, as_
     if not as_installed:
         monkeypatch.setattr(shutil, "which", lambda name: None)
     elif not shutil.which("rg"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("ripgrep is not installed")
+        skip_outside_ci("ripgrep is not installed")
     (park.skills / "a.md").write_bytes(b"one\r\nTwo\r\n")
     (park.skills / "b.txt").write_text("two")
     found, wrong = use(

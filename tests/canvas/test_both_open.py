@@ -10,8 +10,9 @@ from playwright.sync_api import expect
 from agentpark.notebook import editor
 from agentpark.notebook.edits.merge import merge
 from agentpark.service.editing import apply_edit, read_graph
-from tests.marimo_pages import PATIENCE, until
+from tests.marimo_pages import PATIENCE
 from tests.notebooks import write_graph
+from tests.system import wait_until
 
 CELLS = ("start = Trigger('x')\nstart", "talk = Agent(start, system_prompt='one')\ntalk", "note = 'abc'")
 PROMPT = {"op": "set", "node": "talk", "key": "system_prompt", "value": "two"}
@@ -86,7 +87,7 @@ def test_each_shows_the_others_edits_and_none_is_lost_or_spends(canvas, server, 
     marimo.locator(".cm-content", has_text="note =").click()
     marimo.keyboard.press("End")
     marimo.keyboard.insert_text("  # typed")
-    until(lambda: held, lambda seconds: marimo.wait_for_timeout(1000 * seconds))
+    wait_until(lambda: held, lambda seconds: marimo.wait_for_timeout(1000 * seconds))
     assert "# typed" not in canvas.source
     canvas.fill(System_prompt="two")
     canvas.press("Save")

@@ -13,8 +13,9 @@ from agentpark.cli.markdown import MarkdownStream
 from agentpark.service.companion import tell_companion
 from agentpark.testing import Call, Say
 from tests.capabilities.helpers import write
-from tests.cli.commands import COMMAND, cli, start, until
+from tests.cli.commands import COMMAND, cli, start
 from tests.notebooks import notebook_source, write_graph
+from tests.system import wait_until
 
 SHOUT = notebook_source("text = Trigger('a')", "loud = Append(text, text='!')")
 
@@ -105,7 +106,7 @@ def test_a_whole_talk_in_a_terminal(park, scripted):
         enter("A story", "Once upon")
         chat.sendintr()
         chat.expect_exact("Stopped.")
-        until(model.requests[1].disconnected.is_set)
+        wait_until(model.requests[1].disconnected.is_set)
         enter("Write and run it", "loud = Append")
         chat.expect_exact("approve / reject>")
         assert park.graph_ids() == []
@@ -133,7 +134,7 @@ def test_another_process_carries_a_turn_through_the_approval_of_a_graph_that_it_
     model = scripted([Call("run_graph", {"graph": "flow", "input": "go"}), "Ran."])
     run = tell_companion(park, "Run it").wait()
     assert run.answer("approve").wait().requests[0].message.text == "go"
-    until(lambda: run.record.owner is None)
+    wait_until(lambda: run.record.owner is None)
     assert cli("answer", run.id, "approve").stdout == "Ran.\n"
     assert model.requests[1].tool_results == ["go!"]
 
@@ -144,7 +145,7 @@ def test_the_server_runs_for_as_long_as_the_chat(park):
     from agentpark.sidecar.network import running_sidecar
 
     with start("chat", "--serve", stdin=subprocess.PIPE) as chat:
-        url = until(lambda: running_sidecar(park))["url"]
+        url = wait_until(lambda: running_sidecar(park))["url"]
         assert httpx.get(f"{url.rstrip('/')}/health", trust_env=False, timeout=30).status_code == 200
         chat.communicate(b"/exit\n", timeout=60)
     assert chat.returncode == 0 and not running_sidecar(park)

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -18,8 +17,8 @@ from agentpark.capabilities.mcp.tools import alias_of
 from agentpark.service.capabilities import call_tool, server_tools, tool_named
 from agentpark.testing import Call
 from tests.capabilities.helpers import mock, set_servers, write
-from tests.cli.commands import is_gone, until
 from tests.notebooks import write_graph
+from tests.system import free_port, is_gone, skip_outside_ci, wait_until
 
 NAMES = ["create_issue", "files.read", "files_read", "x" * 69 + "a", "x" * 69 + "b"]
 EVERYTHING = Path(__file__).parents[2] / ".tools/mcp/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
@@ -53,12 +52,12 @@ def test_the_makers_time_and_git_servers(park, scripted):
 
 @contextmanager
 def everything(transport, port):
-    if not EVERYTHING.exists() and not os.environ.get("CI"):
-        pytest.skip("Install the server as .ci/run does.")
+    if not EVERYTHING.exists():
+        skip_outside_ci("Install the server as .ci/run does.")
     env = {"PATH": os.environ["PATH"], "PORT": str(port)}
     server = psutil.Popen(["node", EVERYTHING, transport], env=env, stdout=subprocess.DEVNULL)
     try:
-        until(lambda: any(found.status == psutil.CONN_LISTEN for found in server.net_connections()))
+        wait_until(lambda: any(found.status == psutil.CONN_LISTEN for found in server.net_connections()))
         yield
     finally:
         server.kill()
@@ -67,8 +66,7 @@ def everything(transport, port):
 
 @pytest.mark.parametrize(("transport", "path"), [("streamableHttp", "mcp"), ("sse", "sse")])
 def test_the_makers_server_over_http_keeps_media_and_survives_a_restart(park, transport, path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     set_servers(all={"url": f"http://127.0.0.1:{port}/{path}"})
     with everything(transport, port):
         (image,) = call(park, "all__get-tiny-image").files
@@ -113,7 +111,7 @@ def test_a_server_stays_warm_is_restarted_and_is_never_sent_a_call_twice(park):
     first = call_tool(park, pid, {}).text
     assert call_tool(park, pid, {}).text == first
     psutil.Process(int(first)).kill()
-    until(lambda: is_gone(int(first)))
+    wait_until(lambda: is_gone(int(first)))
     assert call_tool(park, pid, {}).text != first
     for tool in (die, hang):
         with pytest.raises(NodeFailed, match="may or may not have taken effect"):
@@ -127,7 +125,7 @@ def test_a_stopped_call_leaves_the_connection_usable(park, scripted):
     set_servers(m=mock())
     scripted([Call("m__hang")])
     run = write_graph("agent = Agent('go', mcp_servers=['m'])").start()
-    until((park.root / "mock.calls").exists)
+    wait_until((park.root / "mock.calls").exists)
     assert run.stop().status == "cancelled"
     assert call(park, "m__create_issue").text == "mock create_issue"
 
@@ -173,7 +171,7 @@ def test_a_server_and_its_children_end_with_us(park, ending):
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
     server, child = map(int, done.stdout.split())
-    until(lambda: is_gone(server) and is_gone(child), 20)
+    wait_until(lambda: is_gone(server) and is_gone(child), 20)
     assert done.stderr == ""
 
 

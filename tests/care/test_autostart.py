@@ -10,6 +10,7 @@ import pytest
 from agentpark import Park
 from agentpark.service.autostart import entry_for
 from agentpark.service.parks import init_park
+from tests.system import skip_outside_ci
 
 
 @pytest.fixture
@@ -37,8 +38,8 @@ def test_the_entry_is_written_once_and_removed(odd, command, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="systemd is for Linux")
 def test_systemd_reads_the_command_as_it_is_meant(odd, command):
-    if not (shutil.which("systemd-analyze") or os.environ.get("CI")):
-        pytest.skip("systemd-analyze is not installed")
+    if not shutil.which("systemd-analyze"):
+        skip_outside_ci("systemd-analyze is not installed")
     verify = ["systemd-analyze", "--user", "verify", command("service", "--park", odd.root).strip()]
     done = subprocess.run(verify, capture_output=True, text=True)
     assert done.returncode == 0 and "agentpark-" not in done.stderr, done.stderr

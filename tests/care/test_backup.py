@@ -15,9 +15,10 @@ from agentpark.service.devices import owner_token
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
 from agentpark.store.access import Remote
-from tests.flows import graph_of, marks, touch, wait_until
+from tests.flows import graph_of, marks, touch
 from tests.notebooks import write_graph
 from tests.sidecar.server import serving
+from tests.system import wait_until
 
 LARGE = "page " * 100_000
 

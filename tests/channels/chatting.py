@@ -3,7 +3,6 @@
 import asyncio
 import json
 import threading
-import time
 from contextlib import contextmanager
 
 from agentpark.notebook.plan import Plan
@@ -16,14 +15,6 @@ from tests.service.hosting import runs_of, until
 def add_settings(park, table, **values):
     with (park.root / "agentpark.toml").open("a") as file:
         file.write("\n".join([f"[{table}]", *(f"{name} = {json.dumps(value)}" for name, value in values.items()), ""]))
-
-
-def wait_for(condition, seconds=40):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.005)
-    return found
 
 
 class NoWorkers:

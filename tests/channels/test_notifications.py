@@ -12,11 +12,12 @@ from agentpark.service.channels import list_channels
 from agentpark.service.doctor import diagnose
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
-from tests.channels.chatting import Person, add_settings, is_quiet, serving, wait_for
+from tests.channels.chatting import Person, add_settings, is_quiet, serving
 from tests.channels.services import refused
 from tests.cli.commands import cli
 from tests.media.vendors import HANG_UP
 from tests.notebooks import write_graph
+from tests.system import wait_until
 
 
 def test_done_failed_and_waiting_reach_telegram_and_slack(park, telegram, slack):
@@ -29,11 +30,11 @@ def test_done_failed_and_waiting_reach_telegram_and_slack(park, telegram, slack)
     failed, waiting = flow.run("bad"), flow.run("A draft")
     flow.run("quiet")
     write_graph("Trigger('unlisted')", name="other").run()
-    wait_for(lambda: is_quiet(park))
+    wait_until(lambda: is_quiet(park))
     waiting.answer(True).wait()
     with Run("job"):
         Echo("a script")
-    wait_for(lambda: is_quiet(park))
+    wait_until(lambda: is_quiet(park))
     for texts in (telegram.texts("1"), slack.texts("#ops"), slack.texts("hook")):
         assert sum("A draft" in text and waiting.id in text for text in texts) == 1
         assert [text.split(" (")[0] for text in texts[-2:]] == ["flow is done", "job is done"]
@@ -41,7 +42,7 @@ def test_done_failed_and_waiting_reach_telegram_and_slack(park, telegram, slack)
     assert "Reply: /answer" in telegram.texts()[0] and "Run: agentpark answer" in slack.texts()[0]
     assert failed.status == "waiting"  # its approval is still open
     failed.answer(False).wait()
-    wait_for(lambda: is_quiet(park))
+    wait_until(lambda: is_quiet(park))
     assert failed.id in telegram.texts()[-1] and "The <cause>" in telegram.texts()[-1]
 
 
@@ -49,24 +50,24 @@ def test_buttons_answer_only_for_approvers_and_only_once(park, telegram):
     flow = write_graph("text = Trigger()", "ok = Approval(text, question='Ship?', notify=['telegram', 'telegram:-9'])")
     with serving(park):
         run = flow.run("v1")
-        wait_for(lambda: len(telegram.sent) == 2 and is_quiet(park))
+        wait_until(lambda: len(telegram.sent) == 2 and is_quiet(park))
         private, group = (dict(one) for one in sorted(telegram.sent, key=lambda one: one["chat"], reverse=True))
 
         def press(sender, message, label):
             id = telegram.press(sender, message, label)
-            return wait_for(lambda: telegram.presses[id])
+            return wait_until(lambda: telegram.presses[id])
 
         assert "may not" in press(7, group, "Approve") and "--approver" in press(2, group, "Approve")
         assert "No such request" in press(1, private | {"chat": "3"}, "Approve")
         telegram.say(2, group["keyboard"][0]["callback_data"], chat=-9), telegram.say(2, "approve", chat=-9)
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
         assert run.status == "waiting"
         other = flow.run("v2")  # keeps the bot listening
         assert press(1, group, "Approve") == "Answered." and "already answered" in press(1, private, "Reject")
-        wait_for(lambda: run.status == "done" and not any(one["keyboard"] for one in telegram.sent[:2]))
-        asked = wait_for(lambda: [one for one in telegram.sent if "v2" in one["text"] and one["chat"] == "1"])[0]
+        wait_until(lambda: run.status == "done" and not any(one["keyboard"] for one in telegram.sent[:2]))
+        asked = wait_until(lambda: [one for one in telegram.sent if "v2" in one["text"] and one["chat"] == "1"])[0]
         telegram.say(1, asked["keyboard"][1]["callback_data"] + " Too risky")
-        wait_for(lambda: other.status == "done")
+        wait_until(lambda: other.status == "done")
     assert run["ok"].approved.text == "v1" and other["ok"].rejected.message.meta["comment"] == "Too risky"
 
 
@@ -78,7 +79,7 @@ def test_delivery_is_retried_in_order_and_never_fails_a_run(park, telegram, capl
         with Run(name) as run:
             Echo(name)
         assert run.status == "done"
-    wait_for(lambda: is_quiet(park))
+    wait_until(lambda: is_quiet(park))
     assert [text[0] for text in telegram.texts()] == ["a", "b"]
     unsent = {letter["to"]: letter["error"] for letter in list_channels(park)["unsent"]}
     assert "blocked" in unsent["telegram:3"] and "weixin" in unsent and "channels retry" in caplog.text
@@ -93,9 +94,9 @@ def test_what_weixin_refused_goes_out_when_the_chat_writes(park, weixin):
     start_graph(park, "bot")
     with serving(park, workers=False):
         write_graph("ok = Approval('A draft', notify='weixin')").run()
-        wait_for(lambda: any("(-2)" in letter["error"] for letter in list_channels(park)["unsent"]))
+        wait_until(lambda: any("(-2)" in letter["error"] for letter in list_channels(park)["unsent"]))
         weixin.say(weixin.owner, "hello")
-        assert "A draft" in wait_for(weixin.texts)[0]
+        assert "A draft" in wait_until(weixin.texts)[0]
 
 
 def test_a_wrong_notify_table_is_named_and_fails_no_run(park, caplog):
@@ -116,7 +117,7 @@ def test_a_command_sends_before_it_ends_and_the_service_sends_what_it_left(park,
     assert done.returncode == 0 and "kept for the next run" in done.stderr and len(telegram.sent) == 1
     assert Store.of(park).outbox.retry() == 1
     with serving(park, workers=False):
-        wait_for(lambda: len(telegram.sent) == 2)
+        wait_until(lambda: len(telegram.sent) == 2)
 
 
 def test_logging_in_and_pairing_from_the_terminal(park, telegram, weixin):

@@ -17,11 +17,12 @@ from agentpark.service.nodes import control_node
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
 from agentpark.testing import ScriptedModel
-from tests.channels.chatting import Person, accepted, add_settings, is_quiet, serving, stored, wait_for
+from tests.channels.chatting import Person, accepted, add_settings, is_quiet, serving, stored
 from tests.channels.services import refused
 from tests.media.files import picture
 from tests.notebooks import write_graph
 from tests.service.hosting import STEPS, host_process, logged, runs_of
+from tests.system import wait_until
 
 HEAR = "heard = ChannelReceiver(channel='telegram')"
 
@@ -49,14 +50,14 @@ def test_the_chat_bot_triages_asks_in_the_chat_and_keeps_chats_apart(park, teleg
         model.install()
         for sender, text in [(2, "Who?"), (3, "Export is broken"), (2, "Buy now"), (2, "Why?")]:
             telegram.say(sender, text)
-        wait_for(lambda: len(telegram.texts("2")) == 2 and telegram.texts("3"))
+        wait_until(lambda: len(telegram.texts("2")) == 2 and telegram.texts("3"))
         assert telegram.texts("2") == ["Who?", "Who? / Why?"]
         assert "What did you do" in telegram.texts("3")[0]
         telegram.say(3, "I clicked it")
-        asked = wait_for(lambda: next((one for one in telegram.sent if one["chat"] == "1"), None))
+        asked = wait_until(lambda: next((one for one in telegram.sent if one["chat"] == "1"), None))
         assert "Export is broken" in asked["text"] and "I clicked it" in asked["text"]
         telegram.press(1, asked, "Approve")
-        wait_for(lambda: [run.status for run in runs_of(park, "chat_bot")] == ["done"] * 4)
+        wait_until(lambda: [run.status for run in runs_of(park, "chat_bot")] == ["done"] * 4)
     assert "filed" in telegram.texts("3")[-1] and len(list((park.root / "out/bugs").iterdir())) == 1
     assert telegram.token.encode() not in stored(park)
 
@@ -68,11 +69,11 @@ def test_kill_9_and_redelivery_make_exactly_one_run_a_message(park, telegram):
     (hold := park.root / "hold-one").touch()
     with host_process() as host:
         telegram.say(2, "one")
-        wait_for(lambda: runs_of(park))
+        wait_until(lambda: runs_of(park))
         # Its file cannot be had yet, so this one is on disk and has no run when the service dies.
         telegram.faults["getFile"] = [refused(502, "Bad Gateway")] * 2
         telegram.say(2, caption="two", document={"file_id": telegram.file(b"2")})
-        wait_for(lambda: telegram.calls["getFile"] and not telegram.updates)
+        wait_until(lambda: telegram.calls["getFile"] and not telegram.updates)
         host.send_signal(getattr(signal, "SIGKILL", signal.SIGTERM))
         host.wait()
     assert len(runs_of(park)) == 1
@@ -81,11 +82,11 @@ def test_kill_9_and_redelivery_make_exactly_one_run_a_message(park, telegram):
     telegram.redeliver()
     hold.unlink()
     with serving(park):
-        wait_for(lambda: len(telegram.texts()) == 3)
+        wait_until(lambda: len(telegram.texts()) == 3)
         telegram.redeliver()
-        wait_for(lambda: not telegram.faults["getUpdates"])
+        wait_until(lambda: not telegram.faults["getUpdates"])
         telegram.say(2, "four")
-        wait_for(lambda: [run.status for run in runs_of(park)] == ["done"] * 4)
+        wait_until(lambda: [run.status for run in runs_of(park)] == ["done"] * 4)
     assert [text.split()[0] for text in telegram.texts()] == ["one", "two", "three", "four"]
     assert logged(park).count("three") == 1 and not unsaved
 
@@ -99,15 +100,15 @@ def test_the_cursor_stays_when_a_message_cannot_be_stored(park, telegram, monkey
 
     telegram.say(2, "kept")
     with serving(park, workers=False):
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
         with monkeypatch.context() as patch:
             patch.setattr(chats, "receive", fail)
             calls = telegram.calls["getUpdates"]
-            wait_for(lambda: telegram.calls["getUpdates"] > calls)
+            wait_until(lambda: telegram.calls["getUpdates"] > calls)
             telegram.say(2, "late")
-            wait_for(lambda: telegram.calls["getUpdates"] > calls + 4)
+            wait_until(lambda: telegram.calls["getUpdates"] > calls + 4)
             assert "disk is full" in account_status(park, "telegram")["error"] and telegram.updates
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
     assert [text for *_, text in said(park)] == ["kept", "late"] and not account_status(park, "telegram")["error"]
 
 
@@ -118,9 +119,9 @@ def test_a_full_queue_keeps_messages_until_it_has_room(park, telegram, monkeypat
     add_settings(park, "service", max_queued=1)
     with serving(park, workers=False):
         telegram.say(2, "a"), telegram.say(2, "b", document={"file_id": telegram.file(b"x")})
-        wait_for(lambda: len(tries) > 3 and "queued runs" in account_status(park, "telegram")["error"])
+        wait_until(lambda: len(tries) > 3 and "queued runs" in account_status(park, "telegram")["error"])
         runs_of(park)[0].stop()
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
     assert [text for *_, text in said(park)] == ["a", "b"]
     assert telegram.calls["getFile"] == 1 and accepted(park)[1][2].files[0].path.read_bytes() == b"x"
 
@@ -132,16 +133,16 @@ def test_only_paired_or_listed_senders_start_runs(park, telegram):
         telegram.say(7, "hello", document={"file_id": telegram.file(b"x")})
         telegram.say(7, "/pair WRONG")
         telegram.say(7, "in a group", chat=-50)
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
         assert not (telegram.sent or telegram.calls["getFile"] or said(park))
         assert account_status(park, "telegram")["refused"] == "7"
         telegram.say(7, code.lower()), telegram.say(7, "paired")
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
         telegram.say(8, code), telegram.say(8, "too late"), telegram.say(2, "listed", chat=-50)
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
         unpair_sender(park, "telegram", "7")
         telegram.say(7, "unpaired")
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
     assert said(park) == [("telegram:7", "heard", "paired"), ("telegram:-50", "heard", "listed")]
     assert telegram.texts() == ["Paired."]
     with pytest.raises(AgentParkError, match="is listed under"):
@@ -156,7 +157,7 @@ def test_a_chat_chooses_a_receiver_by_name_and_keeps_it(park, telegram):
         with serving(park, workers=False):
             for line in lines:
                 telegram.say(*line)
-                wait_for(lambda: is_quiet(park, telegram))
+                wait_until(lambda: is_quiet(park, telegram))
 
     start(park, receiver("help", "active=True"), receiver("sales"), receiver("night", "auto_start=False"))
     chat((2, "a"), (2, "/Sales@park_bot b"), (3, "/night c"))
@@ -180,7 +181,7 @@ def test_telegram_forwards_text_data_files_and_images(park, telegram):
     telegram.say(2, location={"latitude": 1.5, "longitude": 2})
     telegram.say(2, video={"file_id": "over-20-MB"})
     with serving(park, workers=False):
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
     photo, document, place = (input for *_, input in accepted(park))
     assert photo.text == "看这个" and (photo.files[0].kind, photo.files[0].path.read_bytes()) == ("image", picture())
     assert photo.meta == {"channel": "telegram", "chat": "2", "sender": "2", "sender_name": "User 2"}
@@ -202,19 +203,19 @@ def test_weixin_logs_in_decrypts_media_and_recovers_from_an_expired_login(park, 
         {"type": 3, "voice_item": {"media": weixin.media(b"silk", key), "text": "spoken"}},
     ]
     with serving(park, workers=False):
-        wait_for(lambda: "channels login weixin" in account_status(park, "weixin")["error"])
+        wait_until(lambda: "channels login weixin" in account_status(park, "weixin")["error"])
         status = person.logs_in(park, "weixin")
         assert len(set(person.codes)) == 2 and status["senders"] == [{"id": weixin.owner, "approver": False}]
         weixin.say("stranger@im.wechat", "let me in")
         weixin.say(weixin.owner, "the bot's own echo", type=2)
         weixin.say(weixin.owner, "你好", *items)
-        wait_for(lambda: accepted(park))
+        wait_until(lambda: accepted(park))
         weixin.expired = True
-        wait_for(lambda: "expired" in account_status(park, "weixin")["error"])
+        wait_until(lambda: "expired" in account_status(park, "weixin")["error"])
         Person().logs_in(park, "weixin")
         Store.of(park).chats.set_state("weixin", cursor="")  # so all comes again
         weixin.say(weixin.owner, "again")
-        wait_for(lambda: len(accepted(park)) > 1 and is_quiet(park))
+        wait_until(lambda: len(accepted(park)) > 1 and is_quiet(park))
     (conversation, _, first), (*_, second) = accepted(park)
     assert (conversation, first.text, second.text) == (f"weixin:{weixin.owner}", "你好\nspoken", "again")
     assert [file.path.read_bytes() for file in first.files] == [b"hex key", b"plain", b"0123456789abcdef", b"raw key"]
@@ -241,7 +242,7 @@ def test_namesakes_in_two_graphs_share_one_bot(park, telegram):
     for text in ("which?", "/shop_heard a", "/desk_heard b"):
         telegram.say(2, text)
     with serving(park, workers=False):
-        wait_for(lambda: is_quiet(park, telegram))
+        wait_until(lambda: is_quiet(park, telegram))
     assert [text for graph in ("shop", "desk") for *_, text in said(park, graph)] == ["a", "b"]
     assert "/shop_heard" in telegram.texts()[0]
 
@@ -258,7 +259,7 @@ def test_a_plugins_channel_receives_asks_and_reports_a_failure(park):
 
     def exchange(line, replies):
         inbox.write_text(f"{inbox.read_text()}{line}\n")
-        wait_for(lambda: outbox.read_text().count("\n") == replies)
+        wait_until(lambda: outbox.read_text().count("\n") == replies)
 
     with serving(park):
         exchange("ann: hi", 1), exchange("eve: Eve", 1), exchange("ann: Ann", 2)

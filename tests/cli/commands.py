@@ -2,9 +2,8 @@
 
 import subprocess
 import sys
-import time
 
-import psutil
+from tests.system import wait_until
 
 COMMAND = [sys.executable, "-m", "agentpark"]
 
@@ -19,22 +18,7 @@ def start(*words, **options):
     return subprocess.Popen([*COMMAND, *words], **pipes | options)
 
 
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "The condition never held."
-        time.sleep(0.02)
-    return value
-
-
 def pids_in(file, count):
     """Wait until a command has written that many process ids."""
-    until(lambda: file.exists() and file.read_text().count("\n") >= count)
+    wait_until(lambda: file.exists() and file.read_text().count("\n") >= count)
     return [int(word) for word in file.read_text().split()]
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True

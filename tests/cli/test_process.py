@@ -13,8 +13,9 @@ import pytest
 
 from agentpark import open_run
 from agentpark.testing import Say, ScriptedModel
-from tests.cli.commands import COMMAND, cli, is_gone, pids_in, start, until
+from tests.cli.commands import COMMAND, cli, pids_in, start
 from tests.notebooks import write_graph
+from tests.system import is_gone, wait_until
 
 ECHO = ("topic = Trigger('default')", "said = Echo(topic)")
 
@@ -77,7 +78,7 @@ def test_a_signal_is_a_clean_stop(park, stop):
         out, err = process.communicate()
     assert (process.returncode, json.loads(out)["status"]) == (128 + stop, "cancelled")
     assert b"Traceback" not in err
-    until(lambda: is_gone(pid))
+    wait_until(lambda: is_gone(pid))
 
 
 def test_a_terminal_streams_asks_and_shows_the_answer_once():

@@ -1,12 +1,12 @@
 """The servers, shared by a session's tests. They are skipped where a program is missing, except in CI."""
 
-import os
 from contextlib import ExitStack
 
 import pytest
 
 from agentpark.store import close_all
 from tests.cluster import servers
+from tests.system import skip_outside_ci
 
 
 def _serve(server):
@@ -14,9 +14,7 @@ def _serve(server):
         try:
             address = stack.enter_context(server)
         except servers.Missing as missing:
-            if os.environ.get("CI"):
-                raise
-            pytest.skip(str(missing))
+            skip_outside_ci(str(missing))
         yield address
 
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ import psutil
 import psycopg
 import tomlkit
 
-from tests.flows import wait_until
+from tests.system import free_port, listens, wait_until
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "test-access-key", "AWS_SECRET_ACCESS_KEY": "test-secret-key"}
@@ -29,16 +28,6 @@ def program(name):
     if found := shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]])):
         return found
     raise Missing(f"`{name}` is not installed; .ci/run installs it")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -89,7 +78,7 @@ def temporal(port=None):
     port = port or free_port()
     with tempfile.TemporaryDirectory(prefix="agentpark-temporal-") as folder:
         command = [program("temporal"), *f"server start-dev --headless --ip 127.0.0.1 --port {port}".split()]
-        with _server(command, folder, lambda: f":{port}" in Path(folder, "log").read_text() and _listens(port)):
+        with _server(command, folder, lambda: f":{port}" in Path(folder, "log").read_text() and listens(port)):
             yield f"127.0.0.1:{port}"
 
 
@@ -100,7 +89,7 @@ def s3():
     with tempfile.TemporaryDirectory(prefix="agentpark-s3-") as folder:
         (bucket := Path(folder, "buckets", "park")).mkdir(parents=True)
         options = f"serve s3 buckets --addr 127.0.0.1:{port} --auth-key {','.join(S3_KEYS.values())}"
-        with _server([program("rclone"), *options.split()], folder, lambda: _listens(port)):
+        with _server([program("rclone"), *options.split()], folder, lambda: listens(port)):
             yield f"http://127.0.0.1:{port}", bucket
 
 

@@ -16,7 +16,8 @@ from agentpark.store.memory import MemoryKey
 from agentpark.store.pruning import TABLES
 from agentpark.store.sqlite import SqliteDatabase
 from tests.cluster import servers
-from tests.flows import graph_of, marks, output_of, wait_until
+from tests.flows import graph_of, marks, output_of
+from tests.system import free_port, wait_until
 
 LARGE = "large " * 100_000
 
@@ -115,7 +116,7 @@ def test_a_newer_store_is_refused(on_postgres, park, database):
     ],
 )
 def test_a_wrong_address_is_explained_and_never_falls_back_to_sqlite(park, address, error, said):
-    servers.join(park.root, address.format(closed=servers.free_port()))
+    servers.join(park.root, address.format(closed=free_port()))
     with pytest.raises(error, match=said) as raised:
         Echo("a")
     assert "hunter22" not in str(raised.value) and not list(park.memories.iterdir())

@@ -15,10 +15,10 @@ from agentpark.service.cluster.temporal import connect, workflow_id
 from agentpark.service.submit import queue_answer, queue_resume, submit
 from agentpark.service.triggers import start_graph
 from agentpark.store import Store
-from tests.cli.commands import is_gone
 from tests.cluster import servers
-from tests.flows import TOOLS, marks, touch, wait_until
+from tests.flows import TOOLS, marks, touch
 from tests.notebooks import write_graph
+from tests.system import is_gone, wait_until
 
 pytestmark = pytest.mark.timeout(300)
 PATIENCE = 90

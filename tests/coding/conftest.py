@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.coding.repos import new_repo
+from tests.system import skip_outside_ci
 
 PROGRAMS = Path(__file__).parents[2] / ".tools/coding/node_modules/.bin"
 
@@ -39,7 +40,7 @@ def isolation():
 def clis(home, tmp_path, monkeypatch):
     """Puts the three real CLIs on PATH, each with a scripted model and an environment of its own."""
     if not PROGRAMS.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("The coding CLIs are not installed. .ci/run does that.")
+        skip_outside_ci("The coding CLIs are not installed. .ci/run does that.")
     (folder := tmp_path / "bin").mkdir()
     for name in ("claude", "codex", "gemini"):
         script = [sys.executable, "-I", str(Path(__file__).with_name("scripted_cli.py")), name, str(PROGRAMS / name)]

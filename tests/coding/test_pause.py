@@ -5,7 +5,8 @@ import pytest
 from agentpark import Conflict
 from agentpark.service import runs
 from tests.cli.commands import cli
-from tests.flows import graph_of, marks, touch, wait_until
+from tests.flows import graph_of, marks, touch
+from tests.system import wait_until
 
 
 def held(*cells):

@@ -7,9 +7,10 @@ import pytest
 
 from agentpark import open_run
 from agentpark.service import coding
-from tests.cli.commands import is_gone, start, until
+from tests.cli.commands import start
 from tests.coding.repos import files, git
 from tests.notebooks import write_graph
+from tests.system import is_gone, wait_until
 
 pytestmark = pytest.mark.usefixtures("clis", "repo")
 
@@ -19,13 +20,13 @@ def one_task(agent, prompt, more=""):
 
 
 def asked(run, kind):
-    until(lambda: run.requests or run.record.ended)
+    wait_until(lambda: run.requests or run.record.ended)
     assert [request.kind for request in run.requests] == [kind], run.error
     return run.requests[0]
 
 
 def ended(run):
-    until(lambda: run.record.ended)
+    wait_until(lambda: run.record.ended)
     assert run.status == "done", run.error
     return run["work"]
 
@@ -61,7 +62,7 @@ def test_a_refused_tool_fails_the_task_and_a_follow_up_has_the_session(agent, pa
     run = one_task(agent, "@@run python3 -m venv --without-pip refused@@").start()
     assert asked(run, "approval").message.text.startswith("python3 -m venv")
     run.answer("reject", comment="Not that.")
-    until(lambda: run.record.ended)
+    wait_until(lambda: run.record.ended)
     assert run.status == "failed" and "was refused" in run.error.message
 
     (task,) = coding.list_tasks(park)
@@ -121,18 +122,18 @@ def test_a_plain_429_parks_the_task_before_the_cli_has_used_up_its_retries(agent
 
 def test_stop_ends_the_cli(home):
     run = one_task("codex", "@@hang@@").start()
-    until((home / "hang").exists)
+    wait_until((home / "hang").exists)
     assert run.stop().status == "cancelled"
-    until(lambda: is_gone(int((home / "pid").read_text())))
+    wait_until(lambda: is_gone(int((home / "pid").read_text())))
 
 
 def test_after_kill_9_it_resumes_its_session_and_repeats_no_finished_turn(home, park):
     check = "test -f $HOME/hang || { echo @''@hang@''@; false; }"  # its output makes the second turn hang
     one_task("claude", "@@write first.txt@@", f", check={check!r}")
     with start("run", "flow", "--id", "cut") as process:
-        until((home / "hang").exists)
+        wait_until((home / "hang").exists)
         process.kill()
-    until(lambda: is_gone(int((home / "pid").read_text())))
+    wait_until(lambda: is_gone(int((home / "pid").read_text())))
     before = (home / "requests").read_text().count("\n")
     assert "+by claude" in ended(open_run("cut").resume()).data["diff"]
     assert (home / "requests").read_text().count("\n") == before + 1

@@ -5,10 +5,11 @@ import pytest
 from agentpark import CodingTask, Map, MergeBranch, NodeFailed, Run
 from agentpark.nodes._coding import turns
 from agentpark.service import coding, runs
-from tests.cli.commands import cli, is_gone, pids_in
+from tests.cli.commands import cli, pids_in
 from tests.coding.repos import commit, files, git, task
-from tests.flows import stored_bytes, wait_until
+from tests.flows import stored_bytes
 from tests.notebooks import write_graph
+from tests.system import is_gone, wait_until
 
 pytestmark = pytest.mark.usefixtures("repo")
 KEY = "ghp_" + "a1B2" * 9

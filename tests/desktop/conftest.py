@@ -1,17 +1,17 @@
-import os
 import shutil
 
 import pytest
 
 from tests.agent.conftest import scripted  # noqa: F401
 from tests.desktop.display import own_display
+from tests.system import skip_outside_ci
 
 
 @pytest.fixture(scope="session")
 def display(tmp_path_factory):
     """For the whole session, since pyautogui stays with the first display that it opens."""
     if not shutil.which("Xvfb"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Xvfb is not on PATH.")
+        skip_outside_ci("Xvfb is not on PATH.")
     with own_display(tmp_path_factory.mktemp("display")) as window:
         yield window
 

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -20,6 +19,7 @@ from agentpark.notebook.views import Views
 from agentpark.store import Store
 from agentpark.testing import Call, Fail, Say
 from tests.notebooks import write_graph
+from tests.system import wait_until
 from tests.web.conftest import show, site  # noqa: F401
 
 YES = '{"done": true}'
@@ -29,14 +29,6 @@ DRAG = {"action": "drag", "x": 200, "y": 300, "to_x": 700, "to_y": 500}
 
 def plan(action, **fields):
     return json.dumps({"action": action, **fields})
-
-
-def until(condition):
-    end = time.monotonic() + 30
-    while not (value := condition()):
-        assert time.monotonic() < end
-        time.sleep(0.01)
-    return value
 
 
 def picture_in(request):
@@ -161,7 +153,7 @@ def test_without_a_display_the_error_says_so(monkeypatch):
 def test_stop_releases_the_button(window, monkeypatch):
     monkeypatch.setattr("agentpark.desktop.devices.DRAG_MOVES", 10_000)
     run = write_graph(f"work = GuiAgent(mock_actions=[{DRAG}])").start()
-    until(lambda: window.state()["held"])
+    wait_until(lambda: window.state()["held"])
     run.stop()
     assert run.wait().status == "cancelled" and window.state()["held"] == []
 

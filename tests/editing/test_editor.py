@@ -1,6 +1,5 @@
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from agentpark.nodes._registry import BUILT_IN
 from agentpark.notebook import constructors
 from agentpark.testing import ScriptedModel
 from tests.notebooks import write_graph
+from tests.system import free_port
 
 ROOT = Path(__file__).parents[2]
 
@@ -49,8 +49,7 @@ def test_mypy_rejects_wrong_settings_and_takes_ports(tmp_path):
 
 @contextmanager
 def serving(*words):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "agentpark", *words, "--port", str(port), "--no-browser", "--no-token"]
     process = psutil.Popen(command, stdin=subprocess.DEVNULL)
     try:

@@ -2,7 +2,8 @@ import asyncio
 import threading
 
 from agentpark import Context, Run, node
-from tests.flows import graph_of, marks, touch, wait_until
+from tests.flows import graph_of, marks, touch
+from tests.system import wait_until
 
 TALK = """
 @node(effect="paid")

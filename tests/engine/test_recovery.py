@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from agentpark import Conflict, Echo, Run, StoreError, open_run
-from tests.flows import as_script, graph_of, marks, python, results, touch, wait_until
+from tests.flows import as_script, graph_of, marks, python, results, touch
+from tests.system import wait_until
 
 SEND = """
 @node(idempotent={})

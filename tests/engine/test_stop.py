@@ -3,12 +3,12 @@ import signal
 import sys
 import threading
 
-import psutil
 import pytest
 
 from agentpark import Conflict, Context, Echo, Loop, Run, Stopped, node, open_run
 from agentpark.engine import attempts
-from tests.flows import graph_of, marks, python, results, touch, wait_until
+from tests.flows import graph_of, marks, python, results, touch
+from tests.system import is_gone, wait_until
 
 # It starts a child of its own, and would exit 0 if it were asked politely.
 PARENT = """
@@ -18,13 +18,6 @@ child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
 open(os.environ["AGENTPARK_HOME"] + "/marks", "w").write(f"{os.getpid()}\\n{child.pid}\\n")
 child.wait()
 """
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_stopped_work_is_cancelled_and_runs_again_on_resume():

@@ -7,7 +7,8 @@ import pytest
 
 from agentpark import Approval, Conflict, Run, UsageError, open_run
 from agentpark.engine.loop import engine
-from tests.flows import graph_of, marks, output_of, python, results, touch, wait_until
+from tests.flows import graph_of, marks, output_of, python, results, touch
+from tests.system import wait_until
 
 REVIEW = (
     "draft = counted(f'draft {time.time_ns()}')",

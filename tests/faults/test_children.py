@@ -11,7 +11,8 @@ from agentpark import Run, open_run
 from agentpark.core.processes import MARK
 from tests.faults import campaign
 from tests.faults.campaign import expect_no_process, forked, processes_in
-from tests.flows import graph_of, wait_until
+from tests.flows import graph_of
+from tests.system import wait_until
 
 # Neither sleeper has a parent that would lead to it.
 SETUP = "import subprocess\ncommand = '(sleep 601 &); (setsid sleep 601 &); sleep 601'"

@@ -9,9 +9,10 @@ from agentpark.service.schedule import rewind
 from agentpark.store import Store
 from tests.faults.campaign import chance_for, finish, size
 from tests.faults.graphs import RandomGraph, Witness
-from tests.flows import graph_of, marks, touch, wait_until
+from tests.flows import graph_of, marks, touch
 from tests.service.hosting import hosted, runs_of, until
 from tests.service.test_schedule import NOON, arm, fire, status
+from tests.system import wait_until
 
 YEAR = 365 * 86_400
 JUMPS = [0, 1, -1, 3600, -3600, YEAR, -YEAR]

@@ -1,6 +1,7 @@
 """The sidecar under steady use: its memory, threads and file handles stay flat."""
 
 import gc
+import itertools
 import statistics
 import time
 from contextlib import suppress
@@ -11,9 +12,9 @@ from agentpark.service.triggers import start_graph
 from tests.faults.campaign import IS_LONG, chance_for, expect_no_process, size
 from tests.faults.client import Client
 from tests.faults.graphs import RandomGraph
-from tests.flows import wait_until
 from tests.notebooks import write_graph
 from tests.sidecar.server import checked, serving
+from tests.system import wait_until
 
 ROUND_SECONDS = 0.5
 PAGES = ("/health", "/api/graphs", "/api/runs", "/api/requests", "/api/usage")
@@ -47,8 +48,18 @@ def use(served, client, graph, token):
         assert sender.get("/api/runs").status_code == 401
 
 
+def graph_with_every_kind_of_step():
+    kinds = ("Agent", "Approval", "ConsoleCommand", "Loop", "Map", "spawn") if IS_LONG else ("Agent",)
+    graphs = (RandomGraph("mixed", chance_for("soak", number), size(1, 5)) for number in itertools.count())
+    return next(graph for graph in graphs if all(kind in str(graph.cells) for kind in kinds) and _is_small(graph))
+
+
+def _is_small(graph):
+    return str(graph.cells).count("body=") <= 3
+
+
 def test_soak(park, model, figures):
-    client, graph, samples = Client(park), RandomGraph("mixed", chance_for("soak"), size(2, 5)), []
+    client, graph, samples = Client(park), graph_with_every_kind_of_step(), []
     graph.write()
     write_graph("tick = Clock('now', seconds=1)", "hook = Webhook()", "a = MultiInput(tick, hook)", name="timed")
     start_graph(park, "timed")

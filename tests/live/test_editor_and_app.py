@@ -6,8 +6,9 @@ from playwright.sync_api import expect
 from agentpark import Graph
 from agentpark.core.processes import kill_tree
 from agentpark.store import Store
-from tests.marimo_pages import NotebookPage, serve, until
+from tests.marimo_pages import NotebookPage, serve
 from tests.notebooks import write_graph
+from tests.system import wait_until
 
 both = pytest.mark.parametrize("mode", ["edit", "run"])
 HOSTILE = '<img src=x onerror="window.hacked=1"><script>window.hacked=1</script>[a](javascript:window.hacked=1)'
@@ -95,7 +96,7 @@ def test_a_run_outlives_its_tab_and_can_be_finished_after_a_kill(mode, park, mod
         notebook.expect("second", "running", "first words")
         page.goto("about:blank")
         gate.set()
-        until(lambda: runs(park)[0].status == "done")
+        wait_until(lambda: runs(park)[0].status == "done")
 
         gate.clear()
         notebook = NotebookPage(page, url)

@@ -10,11 +10,12 @@ import pytest
 from agentpark.core.park import FOLDERS, Park
 from agentpark.service.devices import mcp_token
 from agentpark.service.submit import queue_answer
-from tests.cli.commands import start, until
+from tests.cli.commands import start
 from tests.coding.repos import files, new_repo, task
 from tests.mcp_server.clients import connected, http, sse, stdio
 from tests.notebooks import notebook_source
 from tests.sidecar.server import serving
+from tests.system import wait_until
 
 SECRET = "hunter2hunter2"
 # One graph serves most tests, since each further one starts a worker. A `Webhook` is only another place to begin.
@@ -88,13 +89,13 @@ def test_stdio_needs_no_sidecar_and_leaves_its_runs_to_the_next_process(park):
     with connected(stdio(furnish(park))) as mcp:
         take_the_tour(mcp)
         run = mcp("run_graph", graph="flow", node="slow", input="go", wait=0)
-        until(lambda: "held" in mcp("get_run", run=run["id"]).get("nodes", ()))
+        wait_until(lambda: "held" in mcp("get_run", run=run["id"]).get("nodes", ()))
     (park.root / "go").touch()
     with connected(stdio(park), mode="legacy") as mcp:
         assert mcp("get_run", run=run["id"], wait=60)["result"]["text"] == "go None"
         (park.workspaces / "broken.py").unlink()
         mcp("list_graphs")
-        until(lambda: "notifications/tools/list_changed" in mcp.notices)
+        wait_until(lambda: "notifications/tools/list_changed" in mcp.notices)
 
 
 def test_a_signal_ends_it_while_stdin_is_open():
@@ -202,12 +203,12 @@ def test_with_both_switches_it_builds_edits_and_deletes_a_graph(mcp, served):
 
 def test_a_run_is_paused_given_context_stopped_and_retried(mcp, served):
     run = mcp("run_graph", graph="flow", node="slow", input="later", wait=0)["id"]
-    until(lambda: mcp("get_run", run=run).get("nodes", {}).get("held", {}).get("status") == "running")
+    wait_until(lambda: mcp("get_run", run=run).get("nodes", {}).get("held", {}).get("status") == "running")
     assert mcp("stop_run", run=run)["status"] == "cancelled"
     mcp("set_context", run=run, key="port", value=[8080])
     assert mcp("get_context", run=run)["context"] == {"port": [8080]}
     mcp("retry_run", run=run, wait=0)
-    until(lambda: mcp("get_run", run=run)["nodes"]["held"]["status"] == "running")
+    wait_until(lambda: mcp("get_run", run=run)["nodes"]["held"]["status"] == "running")
     mcp("pause_run", run=run)
     assert mcp("continue_run", run=run, wait=0)["status"] == "running"
     (served.park.root / "later").touch()

@@ -7,8 +7,9 @@ import pytest
 from agentpark import AgentParkError, ImageGeneration, VideoChangePerson, VideoGeneration, open_run
 from agentpark.notebook.views import Views
 from agentpark.store import Store
-from tests.flows import graph_of, python, wait_until
+from tests.flows import graph_of, python
 from tests.media.vendors import HANG_UP, VIDEO
+from tests.system import wait_until
 
 CLIP = "clip = VideoGeneration('a walk')"
 CHANGE = "clip = VideoChangePerson(image_path='cat.png', video_path='clip.mp4')"

@@ -5,8 +5,9 @@ import pytest
 
 from agentpark import ConsoleCommand, NodeFailed, Run, UsageError
 from agentpark.engine import capture
-from tests.cli.commands import is_gone, pids_in, until
+from tests.cli.commands import pids_in
 from tests.notebooks import write_graph
+from tests.system import is_gone, wait_until
 
 # An orphan, a child in a session of its own, and a shell that exits 0 when it is told to stop.
 FAMILY = (
@@ -91,13 +92,13 @@ def test_stop_kills_the_whole_tree(park):
     run = write_graph(f"slow = ConsoleCommand({FAMILY!r})", "after = Echo(slow)").start()
     pids = pids_in(park.root / "pids", 3)
     assert (run.stop().status, run["slow"].status) == ("cancelled", "cancelled")
-    until(lambda: all(map(is_gone, pids)))
+    wait_until(lambda: all(map(is_gone, pids)))
 
 
 def test_a_timeout_kills_what_outlives_the_shell(park):
     with pytest.raises(NodeFailed, match="timed out"), Run():
         ConsoleCommand("sleep 100 & echo $! > pids", timeout=2)
-    until(lambda: is_gone(*pids_in(park.root / "pids", 1)))
+    wait_until(lambda: is_gone(*pids_in(park.root / "pids", 1)))
 
 
 def test_no_child_survives_its_owners_kill(park):
@@ -105,4 +106,4 @@ def test_no_child_survives_its_owners_kill(park):
     pids = pids_in(park.root / "pids", 3)
     owner.kill()
     owner.wait()
-    until(lambda: all(map(is_gone, pids)))
+    wait_until(lambda: all(map(is_gone, pids)))

@@ -7,7 +7,8 @@ from tests.channels.services import Weixin
 from tests.coding.repos import new_repo, task
 from tests.media import vendors
 from tests.notebooks import write_graph
-from tests.sidecar.server import until, waits_for
+from tests.sidecar.server import waits_for
+from tests.system import wait_until
 
 RECORD_A_VIDEO = """async () => {
   const canvas = document.createElement("canvas"), pen = canvas.getContext("2d");
@@ -56,7 +57,7 @@ def test_a_chat_streams_takes_files_and_says_where_a_message_goes(phone, server,
     phone.say("Read this")
     expect(replies).to_contain_text("two eggs")
     expect(phone.main.get_by_role("link", name="清单.txt")).to_be_visible()
-    until(lambda: any("two eggs" in file.read_text() for file in server.park.root.glob("notes/*.txt")))
+    wait_until(lambda: any("two eggs" in file.read_text() for file in server.park.root.glob("notes/*.txt")))
     phone.press("Clear memory")
     expect(phone.page.get_by_role("dialog")).to_be_visible()
     phone.press("Clear memory")
@@ -128,7 +129,7 @@ def test_runs_pause_stop_and_wait_in_the_inbox(phone, server, tmp_path):
     phone.press("Answer")
     phone.sees("Nothing waits for you.")
     id = server.get("/api/runs", graph="ship")["runs"][0]["id"]
-    until(lambda: server.rest(id)["status"] == "done")
+    wait_until(lambda: server.rest(id)["status"] == "done")
     assert server.rest(id)["nodes"]["colour"]["text"] == "teal"
 
 
@@ -152,7 +153,7 @@ def test_a_webhook_gives_its_address_and_a_crashed_step_is_retried_from_the_inbo
     phone.sees("Outcome unknown")
     phone.press("Retry")
     phone.misses("Outcome unknown")
-    until(lambda: server.rest(id)["nodes"]["sent"]["text"] == "parcel")
+    wait_until(lambda: server.rest(id)["nodes"]["sent"]["text"] == "parcel")
 
 
 def test_a_coding_task_is_reviewed_followed_up_and_merged(phone, server):

@@ -14,15 +14,9 @@ from agentpark.service.webhooks import webhook_path
 from agentpark.store import Store
 from tests.notebooks import write_graph
 from tests.service.hosting import STEPS, configure, host_process, hosted, logged, runs_of, until
+from tests.system import is_gone
 
 WORK = ("text = Trigger()", "done = work(text)")
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_two_hosts_fire_once_reload_reply_expire_and_reap(park):
@@ -142,7 +136,7 @@ def test_kill_9_loses_no_queued_run_nor_approval_and_repeats_no_side_effect(park
         asyncio.run(until(lambda: logged(park) == ["1", "2"] and (park.root / "sent").exists()))
         (request,), family = asking.requests, psutil.Process(process.pid).children(recursive=True)
         process.kill()
-        asyncio.run(until(lambda: all(map(is_gone, family))))
+        asyncio.run(until(lambda: all(is_gone(process.pid) for process in family)))
     hold.unlink()
 
     async def scenario(host):

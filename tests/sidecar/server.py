@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 
 import httpx
@@ -14,16 +13,9 @@ import pytest
 
 from agentpark.core.processes import kill_tree
 from agentpark.service.devices import owner_token, pairing_link
+from tests.system import wait_until
 
 PATIENCE = 60
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.02)
-    return result
 
 
 class Served:
@@ -31,7 +23,7 @@ class Served:
 
     def __init__(self, park, process, log):
         self.park, self.process, self._log = park, process, log
-        self.url = until(self._address)
+        self.url = wait_until(self._address)
         self.token = owner_token(park)
         self.api = self.client(headers={"authorization": f"Bearer {self.token}"})
         self.stranger = self.client()

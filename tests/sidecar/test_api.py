@@ -4,7 +4,8 @@ import pytest
 
 from agentpark.testing import ScriptedModel
 from tests.notebooks import write_graph
-from tests.sidecar.server import until, waits_for
+from tests.sidecar.server import waits_for
+from tests.system import wait_until
 
 MOBILE = "/api/mobile/pcs/local/graphs"
 
@@ -82,7 +83,7 @@ def test_stop_and_resume(server):
     flag = server.park.root / "go-on"
     write_graph("a = Trigger('x')", "b = slow(a)", setup=waits_for(flag), name="slow")
     id = server.post("/api/graphs/slow/runs", {})["id"]
-    until(lambda: server.get("/api/graphs/slow/cards")["cards"]["b"]["state"] == "running")
+    wait_until(lambda: server.get("/api/graphs/slow/cards")["cards"]["b"]["state"] == "running")
     stopped = server.post("/api/nodes/instances/b/control", {"action": "stop"}, graph_id="slow")
     assert stopped == {"ok": True, "state": "cancelled", "cancelled": 1}
     assert server.post(f"/api/runs/{id}/stop")["status"] == "cancelled"
@@ -143,7 +144,7 @@ def test_a_chat_with_a_trigger_keeps_its_order(server, tmp_path):
     def states():
         return [server.get(f"/api/runs/{id}")["status"] for id in ids]
 
-    until(lambda: states()[2] == "running")
+    wait_until(lambda: states()[2] == "running")
     assert states() == ["running", "queued", "running"]
     (tmp_path / "go").touch()
     assert server.rest(ids[1])["status"] == "done"

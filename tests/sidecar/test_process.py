@@ -6,7 +6,8 @@ import httpx
 
 from agentpark.cli import main
 from tests.notebooks import write_graph
-from tests.sidecar.server import serving, until, waits_for
+from tests.sidecar.server import serving, waits_for
+from tests.system import wait_until
 
 
 def test_a_restart_loses_no_run_and_no_login(park):
@@ -18,7 +19,7 @@ def test_a_restart_loses_no_run_and_no_login(park):
         server.stranger.post("/api/login", json={"token": server.token})
         asked = server.run("gate")
         ids = [server.post("/api/graphs/flow/runs", {"input": str(n)})["id"] for n in range(3)]
-        until(lambda: server.get(f"/api/runs/{ids[0]}")["nodes"].get("b", {}).get("status") == "running")
+        wait_until(lambda: server.get(f"/api/runs/{ids[0]}")["nodes"].get("b", {}).get("status") == "running")
         boot = server.get("/health")["boot"]
         server.post("/api/system/restart")
 
@@ -26,7 +27,7 @@ def test_a_restart_loses_no_run_and_no_login(park):
             with suppress(httpx.TransportError):
                 return server.get("/health")["boot"] != boot
 
-        until(is_back)
+        wait_until(is_back)
         (park.root / "flag").touch()
         server.stranger.post(f"/api/requests/{asked['requests'][0]['id']}/answer", json={"reply": "yes"})
         assert [server.rest(id)["nodes"]["b"]["text"] for id in ids] == ["0", "1", "2"]
@@ -35,7 +36,7 @@ def test_a_restart_loses_no_run_and_no_login(park):
 
 def test_tls_pairing_and_the_limit_on_wrong_tokens(park, capsys):
     with serving(park, "--phone", "--host", "127.0.0.1", "--tls") as server:
-        code = until(lambda: server.output.partition("#code=")[2].partition("\n")[0])
+        code = wait_until(lambda: server.output.partition("#code=")[2].partition("\n")[0])
         assert server.url.startswith("https://") and "█" in server.output
         assert "Secure" in server.stranger.post("/api/login", json={"code": code}).headers["set-cookie"]
         statuses = [server.api.post("/api/login", json={"token": f"guess {n}"}).status_code for n in range(21)]

@@ -7,7 +7,7 @@ from websockets.sync.client import connect
 
 from agentpark.sidecar.routes import ROUTERS
 from tests.notebooks import write_graph
-from tests.sidecar.server import until
+from tests.system import wait_until
 
 OPEN = {("GET", "/health"), ("HEAD", "/health"), ("GET", "/login")}
 LINKS_TO_ONE_FILE = {(method, "/media/{token}/{name}") for method in ("GET", "HEAD")}
@@ -116,7 +116,7 @@ def test_a_share_link_opens_its_app_alone(server, page):
     page.set_default_timeout(60_000)
     page.goto(link["url"])
     page.locator('agentpark-run-bar .controls button[data-action="run"]').first.click()
-    request = until(lambda: [one for one in server.get("/api/requests")["requests"] if "desk" in one["graph"]])[0]
+    request = wait_until(lambda: [one for one in server.get("/api/requests")["requests"] if "desk" in one["graph"]])[0]
     page.locator('section.panel[aria-label^="check ("][data-state="waiting"]').wait_for()
     assert page.get_by_role("button", name="Approve").count() == 0
     assert server.get(f"/api/runs/{request['run']}")["conversation"].startswith("visitor-")

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from agentpark import Context, Echo, Map, Message, NodeFailed, Run, StoreError, node
 from agentpark.store import Store, sqlite
 from agentpark.store.migrations import MIGRATIONS
-from tests.flows import graph_of, marks, python, stored_bytes, touch, wait_until
+from tests.flows import graph_of, marks, python, stored_bytes, touch
+from tests.system import wait_until
 
 SECRET = 'not-a-real-"key"-0123'
 
