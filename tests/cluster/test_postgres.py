@@ -74,6 +74,20 @@ def test_an_owner_that_was_evicted_writes_nothing_more_and_starts_nothing(on_pos
     other.close()
 
 
+def test_a_process_that_stalls_in_a_write_holds_nobody_up_and_leaves_nothing(park, database):
+    servers.join(park.root, database, heartbeat_seconds=2)
+    stalled, other = Store.of(park), Store(park)
+
+    def stall():
+        stalled.access.add_device("half done", "a")
+        other.access.add_device("the next in turn", "b")
+
+    with pytest.raises(StoreError, match="cannot be used"):
+        stalled.write(stall)
+    assert sql(database, "SELECT name FROM devices") == [("the next in turn",)]
+    other.close()
+
+
 def test_an_errand_that_is_over_cannot_take_a_run_or_end_its_turn(on_postgres, park):
     store = Store.of(park)
     key, handovers = store.runs.create("g", "main", "notebook", own=False).key, store.cluster.handovers
