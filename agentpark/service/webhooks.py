@@ -125,12 +125,20 @@ def _read(park: Park, content_type: str, body: bytes) -> Message:
         if kind == "application/x-www-form-urlencoded":
             if body.lstrip().startswith((b"{", b"[")) or (body and b"=" not in body):  # as `curl -d` labels any body
                 raise ValueError("it has no name=value fields. Send JSON as application/json, and text as text/plain")
-            return Message(_fields(parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=MOST_FIELDS)))
+            _check_count(body.count(b"&") + 1)
+            return Message(_fields(parse_qsl(body.decode(), keep_blank_values=True)))
         if kind.startswith("text/") or kind.endswith("xml"):
             return Message(Text(body.decode(head.get_content_charset("utf-8")).removeprefix("\ufeff")))
+    except UsageError:
+        raise
     except (ValueError, LookupError, RecursionError) as error:
         raise UsageError(f"The body is not {content_type or 'text'}: {error}. Check its Content-Type.") from None
     return Message(_keep(park, f"body{mimetypes.guess_extension(kind) or ''}", body))
+
+
+def _check_count(fields: int) -> None:
+    if fields > MOST_FIELDS:
+        raise UsageError(f"A delivery may hold {MOST_FIELDS:,} fields. Send more as JSON.")
 
 
 def _read_multipart(park: Park, boundary: str, body: bytes) -> Message:
@@ -149,8 +157,7 @@ def _read_multipart(park: Park, boundary: str, body: bytes) -> Message:
     )
     for start in range(0, len(body), _CHUNK):
         parser.write(body[start : start + _CHUNK])
-        if len(fields) + len(files) > MOST_FIELDS:
-            raise ValueError(f"it has over {MOST_FIELDS} parts")
+        _check_count(len(fields) + len(files))
     if not ends:
         raise ValueError("it is cut short")
     pairs = [((field.field_name or b"").decode(), (field.value or b"").decode()) for field in fields]

@@ -20,7 +20,12 @@ _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["tests.faults.preloaded"])
 
 
+def either(short, long):
+    return long if IS_LONG else short
+
+
 def size(short, long):
+    """How much to try, which `--scale` multiplies."""
     return max(short, round(long * float(os.environ["FAULTS_LONG"]))) if IS_LONG else short
 
 

@@ -316,7 +316,7 @@ def imported(nodes, links=""):
 
 @limit(20_000_000, "20,000,000", heavy=True)
 def imported_file(n):
-    imported({"a": ("echo", {"last_message": "x" * (n - 1000)})})
+    imported({"t": "basic_trigger", "a": ("echo", {"last_message": "x" * (n - 1000)})}, "t>a")
 
 
 @limit(5000, "5,?000", heavy_past=True)

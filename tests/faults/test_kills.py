@@ -12,6 +12,7 @@ from agentpark.store import Store
 from tests.faults import campaign
 from tests.faults.campaign import (
     chance_for,
+    either,
     expect_no_process,
     expect_sound_store,
     forked,
@@ -32,7 +33,7 @@ def test_kills_of_a_process(park, driver, figures):
         if figures["kills"] >= wanted:
             break
         chance, id, witness = chance_for(driver, number), f"r{number}", Witness(store)
-        graph = RandomGraph(f"g{number}", chance, size(3, 6))
+        graph = RandomGraph(f"g{number}", chance, either(3, 6))
         graph.write()
         (park.root / "marks").write_text("")
         while not ((record := store.runs.find(id)) and record.ended):
@@ -60,7 +61,7 @@ def test_kills_of_a_process(park, driver, figures):
 def test_kills_of_the_sidecar_and_its_workers(park, figures):
     chance, client = chance_for("sidecar"), Client(park)
     for number in range(size(1, 25)):
-        graph = RandomGraph(f"g{number}", chance, size(3, 4))
+        graph = RandomGraph(f"g{number}", chance, either(3, 4))
         graph.write()
         with serving(park) as served:
             for victim in ("worker", "sidecar"):

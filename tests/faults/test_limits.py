@@ -98,7 +98,7 @@ def test_the_sidecars_limits(park, figures):
         "steps": (1000, "1000", lambda n: api.get(f"/api/runs/{run}/steps", params={"limit": n})),
         "days": (366, "366", lambda n: api.get("/api/trends", params={"days": n})),
         "fields": (1000, "1,?000", lambda n: api.post(hook, data={f"f{number}": "x" for number in range(n)})),
-        "webhook": (32 * MIB, "32 MiB", lambda n: api.post(hook, content=b"x" * n)),
+        "webhook": (32 * MIB, "33,554,432", lambda n: api.post(hook, content=b"x" * n)),
         "MCP": (16 * MIB, "large", lambda n: api.post("/mcp", content=padded(ping, n), headers=as_json | as_mcp)),
     }
     if IS_LONG:
@@ -106,11 +106,11 @@ def test_the_sidecars_limits(park, figures):
         jobs |= {
             "body": (
                 128 * MIB,
-                "128",
+                "134,217,728",
                 lambda n: api.post("/api/files/write", content=padded(write, n), headers=as_json),
             ),
             "file": (256 * MIB, "256 MiB", upload),
-            "upload": (2**30, "1,?024|1 GiB", lambda n: upload(*[n // 8 - 1000] * 8)),
+            "upload": (2**30, "1,073,741,824", lambda n: upload(*[n // 8 - 1000] * 8)),
         }
     with serving(park) as served:
         api = served.api

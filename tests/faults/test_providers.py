@@ -8,7 +8,7 @@ import pytest
 from agentpark import Agent, Map, NodeFailed, Run, node
 from agentpark.engine import attempts
 from agentpark.testing import Call, Fail, Raw, Say
-from tests.faults.campaign import chance_for, size
+from tests.faults.campaign import chance_for, either, size
 from tests.providers.vendors import Anthropic, Compatible, Gemini, Responses
 
 every_protocol = pytest.mark.parametrize("vendor", [Compatible, Responses, Anthropic, Gemini])
@@ -57,7 +57,7 @@ def test_agents_get_whole_answers_through_any_trouble(vendor, figures):
         return TROUBLES[trouble]
 
     with vendor(reply, verify=False) as model:
-        model.install(more=f"timeout = {size(1, 3) / 2}")
+        model.install(more=f"timeout = {either(1, 3) / 2}")
         _, answers = agents(items, sent, retries=100)
     assert (answers, Counter(sent), model.complaints) == ([f"sent {item}" for item in items], Counter(items), [])
     figures["agents"] = len(items)

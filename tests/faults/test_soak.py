@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from agentpark.service.triggers import start_graph
-from tests.faults.campaign import IS_LONG, chance_for, expect_no_process, size
+from tests.faults.campaign import IS_LONG, chance_for, either, expect_no_process, size
 from tests.faults.client import Client
 from tests.faults.graphs import RandomGraph
 from tests.notebooks import write_graph
@@ -50,7 +50,7 @@ def use(served, client, graph, token):
 
 def graph_with_every_kind_of_step():
     kinds = ("Agent", "Approval", "ConsoleCommand", "Loop", "Map", "spawn") if IS_LONG else ("Agent",)
-    graphs = (RandomGraph("mixed", chance_for("soak", number), size(1, 5)) for number in itertools.count())
+    graphs = (RandomGraph("mixed", chance_for("soak", number), either(1, 5)) for number in itertools.count())
     return next(graph for graph in graphs if all(kind in str(graph.cells) for kind in kinds) and _is_small(graph))
 
 

@@ -13,7 +13,16 @@ import pytest
 from agentpark import Graph, StoreError, open_run
 from agentpark.store import Store, close_all, sqlite
 from tests.faults import campaign
-from tests.faults.campaign import chance_for, connect, expect_sound_store, finish, forked, size, wait_for_a_random_point
+from tests.faults.campaign import (
+    chance_for,
+    connect,
+    either,
+    expect_sound_store,
+    finish,
+    forked,
+    size,
+    wait_for_a_random_point,
+)
 from tests.faults.client import Client
 from tests.faults.graphs import RandomGraph, Witness
 from tests.flows import graph_of, marks
@@ -144,7 +153,7 @@ def test_the_sidecar_refuses_clearly_and_recovers_by_itself(park, own_disk, figu
             with fault(park, own_disk and number % 2 == 0, served.process.pid):
                 body = {"input": f"@{id}", "trace_id": id}
                 reply = served.api.post("/api/graphs/flow/runs", json=body, timeout=600)
-                time.sleep(chance.uniform(0.2, size(1, 3) / 2))
+                time.sleep(chance.uniform(0.2, either(1, 3) / 2))
             if reply.status_code == 200:
                 client.expect(id, graph)
             else:
@@ -180,7 +189,7 @@ def test_processes_that_race_for_the_same_runs_do_each_step_once(park, figures):
     store = Store.of(park)
     witness, graphs = Witness(store), {}
     with ExitStack() as sidecars:
-        for _ in range(size(0, 2)):
+        for _ in range(either(0, 2)):
             sidecars.enter_context(serving(park))
         for number in range(size(1, 30)):
             graph = RandomGraph(f"g{number}", chance_for("race", number), 3)
