@@ -84,7 +84,7 @@ def test_soak(park, model, figures):
         )
         figures.update({f"{' '.join(name)} early": early, f"{' '.join(name)} late": late})
         grown += [name] * (late > early + SLACK[name[1]])
-    assert not (IS_LONG and grown), str(figures)  # the short run is over before the processes have warmed up
+    assert size(1, 600) < 300 or not grown, str(figures)  # a shorter run ends before the processes have warmed up
 
 
 def test_an_agents_tool_does_not_keep_its_runs_globals(scripted):
