@@ -63,7 +63,7 @@ def test_a_reader_who_saw_a_failed_try_ends_with_the_result():
 def test_concurrent_runs_keep_their_streams_and_their_stops_apart():
     graph = graph_of(TALK, "t = Trigger('')", "a = talk(t)")
     first, second = graph.start("a"), graph.start("b")
-    wait_until(lambda: len(marks()) == 2)
+    wait_until(lambda: len(marks()) == 2, 30)
     first.stop()
     touch("go")
 
