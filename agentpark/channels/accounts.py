@@ -6,12 +6,10 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from agentpark.capabilities.plugins import plugin_folders
 from agentpark.channels.contract import Account, AccountSettings, Channel, ChannelError
 from agentpark.core.addresses import account_name
-from agentpark.core.contract import explain_invalid
+from agentpark.core.contract import validated
 from agentpark.core.dropins import load_folder
 from agentpark.core.errors import UsageError, not_found
 from agentpark.core.files import read_text, write_atomically
@@ -39,10 +37,7 @@ def channel_type(park: Park, account: str) -> type[Channel]:
 def open_channel(park: Park, account: str, timeout: float = 15) -> Channel:
     """From here on, its token is masked in all that this process stores."""
     kind, file = channel_type(park, account), _login_file(park, account)
-    try:
-        settings = AccountSettings.model_validate(_tables(park).get(account, {}))
-    except ValidationError as error:
-        raise UsageError(f"[channels.{account}] in agentpark.toml is wrong. {explain_invalid(error)}") from None
+    settings = validated(AccountSettings, _tables(park).get(account, {}), f"[channels.{account}] in agentpark.toml")
     try:
         login = dict(loads(read_text(file))) if file.exists() else {}
     except (ValueError, TypeError):

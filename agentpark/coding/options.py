@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from agentpark.core.contract import explain_invalid
-from agentpark.core.errors import UsageError
+from agentpark.core.contract import validated
 from agentpark.core.park import Park
 
 
@@ -19,12 +18,9 @@ class Options(BaseModel):
 
     @classmethod
     def of(cls, park: Park) -> Options:
-        try:
-            return cls.model_validate(park.settings.get("coding", {}))
-        except ValidationError as error:
-            raise UsageError(
-                f"[coding] in agentpark.toml is wrong. {explain_invalid(error)} It takes max_tasks and worktrees."
-            ) from None
+        return validated(
+            cls, park.settings.get("coding", {}), "[coding] in agentpark.toml", "It takes max_tasks and worktrees."
+        )
 
 
 def worktrees_folder(park: Park) -> Path:

@@ -7,9 +7,9 @@ import re
 from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
-from agentpark.core.contract import explain_invalid
+from agentpark.core.contract import validated
 from agentpark.core.errors import UsageError
 from agentpark.core.files import stamp_of
 from agentpark.core.park import Park
@@ -70,10 +70,7 @@ class NotifySettings(BaseModel):
 def read_notify_settings(park: Park) -> NotifySettings | None:
     if (given := park.settings.get("notify")) is None:
         return None
-    try:
-        return NotifySettings.model_validate(given)
-    except ValidationError as error:
-        raise UsageError(f"[notify] in {park.root / 'agentpark.toml'} is wrong. {explain_invalid(error)}") from None
+    return validated(NotifySettings, given, f"[notify] in {park.root / 'agentpark.toml'}")
 
 
 def notify_settings(park: Park) -> NotifySettings | None:

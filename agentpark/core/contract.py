@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from agentpark.core.errors import UsageError, not_found
 from agentpark.core.message import Message
 
+Model = TypeVar("Model", bound=BaseModel)
 Effect = Literal["pure", "paid", "external"]
 EFFECTS: tuple[Effect, ...] = ("pure", "paid", "external")  # weakest first
 
@@ -67,6 +68,14 @@ def check_settings(type_name: str, model: type[Settings], given: dict[str, Any])
     except ValidationError as error:
         refuse_unknown_settings(type_name, model, given)
         raise UsageError(f"{type_name} has a wrong setting. {explain_invalid(error)}") from None
+
+
+def validated(model: type[Model], given: object, source: str, advice: str = "") -> Model:
+    """What a person wrote in `source`, such as a table of agentpark.toml, or an error that says what is wrong there."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise UsageError(f"{source} is wrong. {explain_invalid(error)} {advice}".rstrip()) from None
 
 
 def explain_invalid(error: ValidationError) -> str:

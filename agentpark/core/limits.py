@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from agentpark.core.contract import explain_invalid
-from agentpark.core.errors import AgentParkError, UsageError
+from agentpark.core.contract import validated
+from agentpark.core.errors import AgentParkError
 from agentpark.core.park import Park
 
 
@@ -26,9 +26,4 @@ class Limits(BaseModel):
 
     @classmethod
     def of(cls, park: Park) -> Limits:
-        try:
-            return cls.model_validate(park.settings.get("service", {}))
-        except ValidationError as error:
-            raise UsageError(
-                f"[service] in {park.root / 'agentpark.toml'} is wrong. {explain_invalid(error)}"
-            ) from None
+        return validated(cls, park.settings.get("service", {}), f"[service] in {park.root / 'agentpark.toml'}")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from agentpark.core.contract import explain_invalid
+from agentpark.core.contract import validated
 from agentpark.core.errors import UsageError
 from agentpark.core.park import Park
 
@@ -18,13 +18,12 @@ class Access(BaseModel):
     @classmethod
     def of(cls, park: Park) -> Access:
         """Read anew for each call, so that switching off takes effect at once."""
-        try:
-            return cls.model_validate(park.settings.get("mcp_server", {}))
-        except ValidationError as error:
-            raise UsageError(
-                f"[mcp_server] in agentpark.toml is wrong. {explain_invalid(error)} "
-                "It takes write_graphs and answer_approvals, each true or false."
-            ) from None
+        return validated(
+            cls,
+            park.settings.get("mcp_server", {}),
+            "[mcp_server] in agentpark.toml",
+            "It takes write_graphs and answer_approvals, each true or false.",
+        )
 
 
 def require(park: Park, what: str, *switches: str) -> None:

@@ -205,7 +205,8 @@ class Graph:
         try:
             return run.wait()
         except BaseException:
-            if not run._execution.frozen if run._execution else run.store.has_queue_for(self.id):
+            is_running_here = run._execution and not run._execution.frozen
+            if is_running_here or (run._execution is None and run.store.has_queue_for(self.id)):
                 run.stop()
             raise
 

@@ -83,12 +83,17 @@ def set_context(park: Park, id: str, key: str, value: object) -> None:
     get_run(park, id).context[key] = value
 
 
-def resume_run(park: Park, id: str, *, edited: bool = False, set: Mapping[str, Any] | None = None) -> GraphRun:
-    """Carry a notebook's run on in this process: from the source it began with or, if `edited`, from the file."""
-    store = Store.of(park)
+def resumable(store: Store, id: str) -> RunRecord:
     record = store.runs.get(id)
     if not record.plan:
         raise UsageError(f"Run {id} belongs to a script. Run that script again, with Run(..., id={id!r}).")
+    return record
+
+
+def resume_run(park: Park, id: str, *, edited: bool = False, set: Mapping[str, Any] | None = None) -> GraphRun:
+    """Carry a notebook's run on in this process: from the source it began with or, if `edited`, from the file."""
+    store = Store.of(park)
+    record = resumable(store, id)
     run = cast("GraphRun", _steerable(store, record))
     if pause := store.requests.pauses().get(record.key):
         Run.of(store, record).answer("continue", to=pause)

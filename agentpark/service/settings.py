@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from pydantic import ValidationError
 from tomlkit.exceptions import TOMLKitError
 
-from agentpark.core.contract import explain_invalid
+from agentpark.core.contract import validated
 from agentpark.core.errors import UsageError, not_found
 from agentpark.core.files import read_text, write_atomically
 from agentpark.core.limits import Limits
@@ -125,10 +124,7 @@ def _save_settings(park: Park, id: str, data: Json) -> None:
     if id == "defaults" and default and default not in known:
         raise UsageError(str(not_found("provider", str(default), known)))
     for table, model in (("service", Limits), ("telemetry", Telemetry)):
-        try:
-            model.model_validate(settings.get(table, {}))
-        except ValidationError as error:
-            raise UsageError(f"`{table}` is wrong. {explain_invalid(error)}") from None
+        validated(model, settings.get(table, {}), f"`{table}`")
     write_atomically(_path(park, id), _as_toml(_path(park, id), settings))
 
 

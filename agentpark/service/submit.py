@@ -11,7 +11,7 @@ from agentpark.engine.run import Run
 from agentpark.notebook.graph import GraphRun
 from agentpark.notebook.plan import Plan
 from agentpark.notebook.queueing import enqueue
-from agentpark.service.runs import find_request, get_run
+from agentpark.service.runs import find_request, get_run, resumable
 from agentpark.service.triggers import runnable_graph
 from agentpark.service.wakeups import wake
 from agentpark.store import Store
@@ -52,9 +52,7 @@ def queue_answer(park: Park, id: str, reply: str | bool, *, text: str | None = N
 def queue_resume(park: Park, id: str, *, edited: bool = False, set: Mapping[str, Any] | None = None) -> GraphRun:
     """Like `resume_run`, but the run goes on in a worker."""
     store = Store.of(park)
-    record = store.runs.get(id)
-    if not record.plan:
-        raise UsageError(f"Run {id} belongs to a script. Run that script again, with Run(..., id={id!r}).")
+    record = resumable(store, id)
     run = _Requeued.of(store, record)
     refuse_passwords(run.plan.passwords)
     run.resume(set=set, source=edited)

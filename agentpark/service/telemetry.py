@@ -7,9 +7,9 @@ import logging
 import time
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from agentpark.core.contract import explain_invalid
+from agentpark.core.contract import validated
 from agentpark.core.errors import AgentParkError, UsageError
 from agentpark.core.park import Park
 from agentpark.store import Store
@@ -34,10 +34,7 @@ class Telemetry(BaseModel):
 
     @classmethod
     def of(cls, park: Park) -> Telemetry:
-        try:
-            return cls.model_validate(park.settings.get("telemetry", {}))
-        except ValidationError as error:
-            raise UsageError(f"[telemetry] in agentpark.toml is wrong. {explain_invalid(error)}") from None
+        return validated(cls, park.settings.get("telemetry", {}), "[telemetry] in agentpark.toml")
 
 
 def send_trace(park: Park, id: str) -> str:

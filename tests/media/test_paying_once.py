@@ -28,7 +28,7 @@ def held(gate):
 def crash_when(condition):
     graph_of(CLIP)
     with python("Graph.load('flow').run(id='one')"):
-        wait_until(condition)
+        wait_until(condition, 30)
     return open_run("one")
 
 

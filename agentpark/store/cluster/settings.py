@@ -7,10 +7,9 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from agentpark.core.contract import explain_invalid
-from agentpark.core.errors import UsageError
+from agentpark.core.contract import validated
 from agentpark.core.park import Park, read_toml
 
 PASSWORD = "AGENTPARK_DATABASE_PASSWORD"
@@ -48,10 +47,7 @@ class ClusterSettings(BaseModel):
 
     @classmethod
     def checked(cls, values: dict[str, Any], source: str) -> ClusterSettings:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise UsageError(f"{source} is wrong. {explain_invalid(error)}") from None
+        return validated(cls, values, source)
 
     def queue_of(self, graph: str) -> str:
         return self.queues.get(graph, DEFAULT_QUEUE)
