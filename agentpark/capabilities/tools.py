@@ -128,10 +128,10 @@ def tool_of(source: Any) -> Tool:
     """A function keeps its own. Each run of a notebook defines it anew, and a cache would keep those runs' globals."""
     if not (inspect.isfunction(source) or _is_function_node(source)):
         return _recent_tool(source)
-    owner, tool = vars(source).get("_as_tool", (None, None))
-    if tool is None or owner is not source:  # `functools.wraps` copies attributes
-        source._as_tool = _, tool = source, Tool(source)
-    return tool
+    kept: tuple[object, Tool] | None = vars(source).get("_as_tool")
+    if kept is None or kept[0] is not source:  # `functools.wraps` copies attributes
+        kept = source._as_tool = source, Tool(source)
+    return kept[1]
 
 
 def find_tools(wanted: Iterable[str | Callable[..., Any]], park: Park) -> dict[str, Tool]:

@@ -54,5 +54,5 @@ def _system_marked(command: Any) -> int:
     return code if sys.platform == "win32" else code << 8 if code >= 0 else -code  # as `wait` reports it
 
 
-subprocess.Popen.__init__ = _start_marked  # type: ignore[method-assign,assignment]
+subprocess.Popen.__init__ = _start_marked  # type: ignore[method-assign]
 os.system = _system_marked
