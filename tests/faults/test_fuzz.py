@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from agentpark import ProviderError, UsageError
+from agentpark import Graph, ProviderError, UsageError
 from agentpark.capabilities.skills.folders import skills_in
 from agentpark.core.jsonio import dumps
 from agentpark.notebook.cells import Notebook
@@ -256,3 +256,16 @@ def test_an_import_takes_a_path_that_only_looks_like_a_home_folder(park, tmp_pat
     original.graph(tmp_path / "old", "flow", {"a": ("save_file", {"working_path": "~no one/x"})})
     import_workspace(park, tmp_path / "old")
     assert "~no one/x" in park.graph_path("flow").read_text()
+
+
+def test_an_import_copies_a_nested_loop_without_what_only_the_outer_body_has(park, tmp_path):
+    nodes = {"s": "basic_trigger", "outer": ("loop", {"count": 2}), "inner": ("loop", {"count": 2}), "m": "multi_input"}
+    nodes["t"] = ("timer_trigger", {"at": [None]})
+    original.graph(tmp_path / "old", "flow", nodes, "s>inner, outer>s, outer>m, inner>inner, inner>m:1")
+    import_workspace(park, tmp_path / "old")
+    assert Graph.load("flow").run(node="s").status == "done"
+
+
+def test_a_skill_may_escape_an_emoji_as_json_does(park):
+    original.write(park.skills / "a/SKILL.md", '---\ndescription: "\\ud83d\\ude00 \\ud800"\n---\n')
+    assert skills_in(park.skills)[0].description == "😀 \ufffd"

@@ -116,8 +116,15 @@ def _fields(front_matter: str, file: Path) -> dict[str, Any]:
 
     unreadable = (yaml.YAMLError, RecursionError, ValueError, OverflowError)  # the last two, from escapes like \U
 
+    class Loader(yaml.BaseLoader):
+        """All is text, so version 1.10 and the name "no" stay as written."""
+
+        def construct_scalar(self, node: Any) -> str:
+            # JSON escapes an emoji as two halves, which YAML does not join.
+            return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
     def load(text: str) -> Any:
-        return yaml.load(text, yaml.BaseLoader)  # all text, so version 1.10 and the name "no" stay as written
+        return yaml.load(text, Loader)
 
     def as_meant(found: re.Match[str]) -> str:
         """People write prose after `description:`, with colons, quotes and #, which YAML refuses or cuts."""

@@ -120,7 +120,7 @@ class Translator:
         if key in _PATH_LISTS:
             return [self._located(str(path), where) for path in value]
         if key == "at":
-            read_time(value, zone_named(None), time.time())
+            read_time(str(value), zone_named(None), time.time())
         if key not in ("tools", "skills", "mcp_servers", "plugins"):
             return value
         here = {name: self._named(key, name) for name in value}

@@ -204,7 +204,7 @@ class Wiring:
         for step, copy in copies.items():
             copy.name, copy.old = f"{step.name} first", None
             copy.remarks = [f"'{step.name}' for a message that enters '{loop.name}' midway."]
-            for feeds in copy.inputs.values():
+            for feeds in _all_inputs(copy):
                 feeds[:] = [f for f in feeds if f != Feed(loop, AGAIN) and (f.step in copies or f.step not in body)]
         _redirect(copies.values(), copies)
         self.steps += copies.values()
@@ -270,6 +270,13 @@ def _reach(network: networkx.DiGraph, first: list[Step], is_open: Callable[[Step
             reached.add(step)
             waiting += network.successors(step)
     return reached
+
+
+def _all_inputs(step: Step) -> Iterator[list[Feed]]:
+    """Its own, and those of the steps in its body."""
+    yield from step.inputs.values()
+    for inner in step.body or ():
+        yield from _all_inputs(inner)
 
 
 def _copy(step: Step) -> Step:
