@@ -9,12 +9,12 @@ from pydantic import Field
 
 from agentpark.core.errors import UsageError
 from agentpark.core.park import Park
-from agentpark.mcp_server.access import Access, require
 from agentpark.mcp_server.replies import DEFAULT_WAIT, Awaited, Json, without_empty
 from agentpark.notebook.edits.kinds import Edit
 from agentpark.notebook.starters import new_graph
 from agentpark.service import catalog, editing, graphs, proposals, triggers
 from agentpark.service.apart import apart
+from agentpark.service.mcp_access import Access, require
 
 Version = Annotated[str, Field(description="From read_graph. If the file has changed since, nothing is done.")]
 

@@ -8,7 +8,6 @@ from pydantic import Field, JsonValue
 
 from agentpark.core.errors import UsageError
 from agentpark.core.park import Park
-from agentpark.mcp_server.access import require
 from agentpark.mcp_server.replies import (
     DEFAULT_WAIT,
     PAGE,
@@ -21,6 +20,7 @@ from agentpark.mcp_server.replies import (
     without_empty,
 )
 from agentpark.service import graphs, runs
+from agentpark.service.mcp_access import require
 from agentpark.service.nodes import send_message
 from agentpark.service.submit import queue_answer, queue_resume
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from agentpark.core.park import Park
-from agentpark.mcp_server.access import require
 from agentpark.mcp_server.replies import DEFAULT_WAIT, EXCERPT, PAGE, Awaited, Json, Wait, cut
 from agentpark.service import coding
+from agentpark.service.mcp_access import require
 from agentpark.service.wakeups import wake
 
 

@@ -12,15 +12,21 @@ from typing import Any, Literal
 
 from agentpark.capabilities.registry import capabilities_of
 from agentpark.capabilities.switches import disabled_in
-from agentpark.core.errors import AgentParkError, UsageError
+from agentpark.coding.options import Options
+from agentpark.core.budget import park_budgets
+from agentpark.core.errors import AgentParkError, UsageError, not_found
 from agentpark.core.files import read_text
+from agentpark.core.limits import Limits
 from agentpark.core.park import Park
+from agentpark.core.safety import Safety
 from agentpark.nodes._registry import drop_ins
 from agentpark.providers import choose_provider, provider_files
 from agentpark.service.capabilities import server_tools
 from agentpark.service.channels import channel_problems
 from agentpark.service.companion import check_companion
 from agentpark.service.editing import hidden_module
+from agentpark.service.mcp_access import Access
+from agentpark.service.telemetry import Telemetry
 from agentpark.service.validation import problems_in
 from agentpark.store import Store
 
@@ -33,6 +39,16 @@ class Check:
 
 
 Checker = Callable[[Park], Iterator[Check]]
+_TABLE_READERS: dict[str, Callable[[Park], object]] = {
+    "budget": park_budgets,
+    "capabilities": disabled_in,
+    "coding": Options.of,
+    "mcp_server": Access.of,
+    "safety": Safety,
+    "service": Limits.of,
+    "telemetry": Telemetry.of,
+}
+_OTHER_SETTINGS = ("allowed_hosts", "channels", "companion", "default_provider", "fetch_allow", "notify")
 
 
 def diagnose(park: Park) -> dict[str, Any]:
@@ -103,9 +119,17 @@ def _default_provider(park: Park) -> Iterator[Check]:
 
 
 def _settings(park: Park) -> Iterator[Check]:
-    disabled_in(park)
-    file = park.root / "agentpark.toml"
-    yield Check("settings", "ok", str(file) if file.exists() else "There is no agentpark.toml, so defaults apply.")
+    file, problems = park.root / "agentpark.toml", []
+    for name in park.settings:
+        try:
+            if name in _TABLE_READERS:
+                _TABLE_READERS[name](park)
+            elif name not in _OTHER_SETTINGS:
+                raise not_found("setting or table", name, [*_TABLE_READERS, *_OTHER_SETTINGS], f"Mend {file}.")
+        except AgentParkError as error:
+            problems.append(Check(f"settings {name}", "error", park.secrets.mask(str(error))))
+    fine = str(file) if file.exists() else "There is no agentpark.toml, so defaults apply."
+    yield from problems or [Check("settings", "ok", fine)]
 
 
 def _companion(park: Park) -> Iterator[Check]:

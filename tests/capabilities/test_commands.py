@@ -26,6 +26,15 @@ def test_a_new_park_is_healthy(park, command):
     assert (code, [check for check in report["checks"] if check["status"] == "error"]) == (0, [])
 
 
+def test_each_wrong_or_misspelt_table_of_settings_is_named(park, command):
+    tables = ["budget", "coding", "mcp_server", "safety", "service", "telemetry", "budgets"]
+    write("agentpark.toml", "".join(f"[{name}]\nnonsense = 1\n" for name in tables))
+    code, report = command("config validate --json")
+    errors = {check["name"]: check["detail"] for check in report["checks"] if check["status"] == "error"}
+    assert (code, list(errors)) == (1, [f"settings {name}" for name in tables])
+    assert "Did you mean 'budget'?" in errors["settings budgets"]
+
+
 def test_every_broken_file_is_named_and_hides_no_other(park, command):
     broken = {
         "agentpark.toml": "default_provider =",

@@ -10,8 +10,8 @@ from agentpark.coding.options import Options
 from agentpark.core import budget
 from agentpark.core.addresses import NotifySettings
 from agentpark.core.limits import Limits
-from agentpark.mcp_server.access import Access
 from agentpark.service.doctor import validate
+from agentpark.service.mcp_access import Access
 from agentpark.service.telemetry import Telemetry
 from agentpark.store.migrations import MIGRATIONS
 from tests.manual.reference import COMMAND, DOCS, PAGES, render
