@@ -91,7 +91,8 @@ def long_reply(tokens):
 def work_of_a_run(size):
     """Cell executions for a chain in which every cell reads the node before it, and threads for as many branches."""
     log = Park.find().root / "log"
-    setup = f"import asyncio\nWAIT = 0.02\n{STEP}\ndef note():\n    with open({str(log)!r}, 'a') as log:\n        log.write('.')"
+    setup = f"import asyncio\nWAIT = 0.02\n{STEP}\n"
+    setup += f"def note():\n    with open({str(log)!r}, 'a') as log:\n        log.write('.')"
     chain = [f"note()\nx{n + 1} = step(x{n}.data)" for n in range(size)]
     wide = f"wide = [step(n) for n in range({size})]"
     with _page(write_graph("x0 = Trigger(0)", *chain, wide, setup=setup), "run") as (page, url, server):
