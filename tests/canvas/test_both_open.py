@@ -87,7 +87,7 @@ def test_each_shows_the_others_edits_and_none_is_lost_or_spends(canvas, server, 
     marimo.locator(".cm-content", has_text="note =").click()
     marimo.keyboard.press("End")
     marimo.keyboard.insert_text("  # typed")
-    wait_until(lambda: held, lambda seconds: marimo.wait_for_timeout(1000 * seconds))
+    wait_until(lambda: held, pause=lambda seconds: marimo.wait_for_timeout(1000 * seconds))
     assert "# typed" not in canvas.source
     canvas.fill(System_prompt="two")
     canvas.press("Save")

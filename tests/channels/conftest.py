@@ -18,6 +18,7 @@ def quick_and_alone(park, monkeypatch):
     monkeypatch.setattr(listening, "RETRY_SECONDS", (0.02,))
     yield
     if thread := courier._threads.get(park):
+        monkeypatch.setattr(courier, "GIVE_UP_SECONDS", 0)  # its servers have gone
         thread.join(30)
         assert not thread.is_alive()
 

@@ -34,7 +34,7 @@ class Service(ThreadingHTTPServer):
             self.news.notify_all()
         self.shutdown()
         self.server_close()
-        assert not self.complaints
+        assert not self.complaints, self.complaints
 
     def handle_error(self, request, address):
         pass  # a client that was killed

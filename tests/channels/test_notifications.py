@@ -67,7 +67,7 @@ def test_buttons_answer_only_for_approvers_and_only_once(park, telegram):
         wait_until(lambda: run.status == "done" and not any(one["keyboard"] for one in telegram.sent[:2]))
         asked = wait_until(lambda: [one for one in telegram.sent if "v2" in one["text"] and one["chat"] == "1"])[0]
         telegram.say(1, asked["keyboard"][1]["callback_data"] + " Too risky")
-        wait_until(lambda: other.status == "done")
+        wait_until(lambda: other.status == "done" and is_quiet(park))
     assert run["ok"].approved.text == "v1" and other["ok"].rejected.message.meta["comment"] == "Too risky"
 
 

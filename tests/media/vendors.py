@@ -51,7 +51,10 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def _serve(self):
-        content = self.rfile.read(int(self.headers.get("content-length", 0)))
+        content = self.rfile.read(length := int(self.headers.get("content-length", 0)))
+        if len(content) < length:  # the client was stopped while it sent this
+            self.close_connection = True
+            return
         reply = self.server.reply_to(Request(self.command, self.path, self.headers, content))
         if reply is HANG_UP:
             self.close_connection = True
@@ -86,7 +89,7 @@ class Server(ThreadingHTTPServer):
     def __exit__(self, *error):
         self.shutdown()
         self.server_close()
-        assert not self.complaints
+        assert not self.complaints, self.complaints
 
     def handle_error(self, request, address):
         pass  # a client that was stopped or killed
