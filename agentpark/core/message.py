@@ -274,7 +274,7 @@ def _part_to_json(part: Part) -> dict[str, Any]:
         case Resource():
             return {"type": "resource", "resource": asdict(part)}
         case ToolCall():
-            return {"type": "tool_call", **asdict(part)}
+            return {"type": "tool_call"} | {key: getattr(part, key) for key in ToolCall.__slots__}
         case Meta():
             return {"type": "meta", "meta": part.meta} | ({"private": True} if part.private else {})
     raise UsageError(f"A {type(part).__name__} is not a part of a message. Write `Message.of(value)`.")

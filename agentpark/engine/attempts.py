@@ -153,6 +153,9 @@ class Attempts:
             if context.open or context.inner:
                 await context.abandon()
             context.closed = True
+            if context in (progress := step.execution.journal.progress):
+                progress.remove(context)
+                context.remember()
         return result.fired if type(result) is Ports else {RESULT: Message.of(result)}
 
     async def _within(self, seconds: float, context: Context[Any]) -> object:

@@ -131,6 +131,12 @@ class Context(Scope, Generic[S]):
         record.state_ref = record.payloads.put_json(dumps(self.state), longest_inline=1000)
         self.execution.save(record, quietly=True)
 
+    def remember_soon(self, **values: Any) -> None:
+        """The same for frequent progress, of which a crash may lose the last 20 ms."""
+        self.state.update(values)
+        self.execution.journal.progress.add(self)
+        self.execution.journal.commit_later()
+
     async def committed(self, *, sync: bool = False) -> None:
         await self.execution.committed(sync=sync)
 

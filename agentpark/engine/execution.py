@@ -237,7 +237,7 @@ class Execution:
         self.journal.write()
         if self.questions.decided() or key in runs.asked_to_stop():
             return
-        self.journal.include_queued()
+        self.journal.include_lazy()
         begun = [step for step in self.root.all_open() if step.status in ("running", "waiting")]
         # A script cannot be unwound and run again, and neither can an external step that is halfway through.
         if not self.error and (self.record.kind in ("script", "node") or any(step.record.risky for step in begun)):

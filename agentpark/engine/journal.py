@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agentpark.core.errors import StoreError
 from agentpark.core.usage import Usage
@@ -14,6 +14,7 @@ from agentpark.store.events import EventRow
 from agentpark.store.steps import StepRecord
 
 if TYPE_CHECKING:
+    from agentpark.engine.context import Context
     from agentpark.engine.streams import Streams
 
 LAZY_SECONDS = 0.02  # how long progress that nothing depends on may wait
@@ -27,6 +28,7 @@ class Journal:
         self._on_error = on_error
         self.steps: dict[int, StepRecord] = {}
         self.queued: list[StepRecord] = []  # written only if they are still queued when the timer fires
+        self.progress: set[Context[Any]] = set()  # those whose state is written when the timer fires
         self.events: list[EventRow] = []
         self.spending: list[tuple[int, str, float, str, str, Usage]] = []
         self.dropped_text: list[tuple[int, int, str, str]] = []
@@ -63,8 +65,8 @@ class Journal:
         streams, self._streams = self._streams, set()
         for stream in streams:
             stream.send()
+        self.include_lazy()
         self._timer = None
-        self.include_queued()
         self.commit()
 
     def forget(self, run: int) -> None:
@@ -73,7 +75,9 @@ class Journal:
         self.queued = [record for record in self.queued if record.run != run]
         self.events = [event for event in self.events if event[0] != run]
 
-    def include_queued(self) -> None:
+    def include_lazy(self) -> None:
+        while self.progress:
+            self.progress.pop().remember()
         self.steps.update({id(record): record for record in self.queued if record.status == "queued"})
         self.queued = []
 

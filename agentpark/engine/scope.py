@@ -123,7 +123,8 @@ class Scope:
             self._drained.append(engine.loop.create_future())
             await (current_scope.get() or self).wait_for(self._drained[-1])
         for scope in list(self.inner):
-            await scope.drain()
+            if scope.open or scope.inner:
+                await scope.drain()
 
     def all_open(self) -> Iterator[Step]:
         for step in self.open:

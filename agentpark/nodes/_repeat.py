@@ -44,6 +44,7 @@ class Loop(Node):
         body, count, until = ctx.settings.body, ctx.settings.count, ctx.settings.until
         for_body, for_until = argument_for(body), argument_for(until or body)
         payloads = ctx.store.payloads
+        remember = ctx.remember if until else ctx.remember_soon  # a test might not answer the same way twice
         # A resume begins at the last recorded pass, however many came before it.
         first = ctx.state.get("next", 0)
         last = payloads.message_from(ctx.state["last"], reveal=True) if first else ctx.input
@@ -52,7 +53,7 @@ class Loop(Node):
             if until and await holds(ctx, f"{index}/until", until, for_until(last)):
                 ctx.remember(passes=index + 1, total=count)
                 return Ports(last, done=last)
-            ctx.remember(next=index + 1, last=loads(payloads.put_message(last)), passes=index + 1, total=count)
+            remember(next=index + 1, last=loads(payloads.put_message(last)), passes=index + 1, total=count)
         return Ports(last, exhausted=last) if until else Ports(last, done=last)
 
 
@@ -92,7 +93,7 @@ class Map(Node):
                     errors[index] = error
                 if ctx.closed:
                     return
-                ctx.remember(passes=next(passes))
+                ctx.remember_soon(passes=next(passes))
 
         await ctx.parallel(lane() for _ in range(min(ctx.settings.concurrency, len(items))))
         if errors:

@@ -94,13 +94,15 @@ class Client:
             # The SDK fills these from the environment, where they are meant for the vendor alone.
             self._sdk.organization = self._sdk.project = None
             self._sdk._custom_headers = {}
+        self._root = "" if "?" in endpoint.base_url else str(self._sdk.base_url).rstrip("/")
 
     async def stream(self, path: str, body: bytes, reader: Reader) -> None:
         import httpx2
 
         with self._explained(reader):
             options = {"headers": self._headers}
-            response = await self._sdk.post(path, cast_to=httpx2.Response, content=body, options=options, stream=True)
+            url = self._root + path  # which spares the SDK a slow join
+            response = await self._sdk.post(url, cast_to=httpx2.Response, content=body, options=options, stream=True)
             try:
                 await self._read(response, reader)
             finally:

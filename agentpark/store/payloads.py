@@ -89,14 +89,16 @@ class Payloads:
 
     def put_message(self, message: Message) -> str:
         """Parts are stored one by one, so a text that gains a comment or a file is still stored once."""
-        era = (self, time.monotonic() // REFERENCE_SECONDS)
-        if message.ref and message.ref[0] == era:
+        if message.ref and (message.ref[0] is self or message.ref[0] == self._era()):
             return message.ref[1]
         ref = f"[{','.join([self.put_json(part) for part in self._encoded_parts(message)])}]"
         if len(ref) > 4 * LONGEST_INLINE:
             ref = self.put_json(ref)
-        message.ref = (era, ref)
+        message.ref = (self._era() if '"#"' in ref else self, ref)  # what is all inline cannot be pruned
         return ref
+
+    def _era(self) -> object:
+        return self, time.monotonic() // REFERENCE_SECONDS
 
     def put_messages(self, messages: list[Message]) -> str:
         return self.put_json(f"[{','.join([self.put_message(message) for message in messages])}]", 4 * LONGEST_INLINE)
