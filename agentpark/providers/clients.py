@@ -94,6 +94,7 @@ class Client:
             # The SDK fills these from the environment, where they are meant for the vendor alone.
             self._sdk.organization = self._sdk.project = None
             self._sdk._custom_headers = {}
+        self._sdk.platform_headers = dict  # they describe this machine, and every header costs CPU in each call
         self._root = "" if "?" in endpoint.base_url else str(self._sdk.base_url).rstrip("/")
 
     async def stream(self, path: str, body: bytes, reader: Reader) -> None:

@@ -19,7 +19,7 @@ def table(results):
 def _cells(result):
     if result["error"]:
         return result["case"], result["unit"], "**failed**", "", "", "", "", ""
-    target = result["target"] and f"{result['target']:g}x"
+    target = result["target"] and f"{result['target']:.3g}x"
     if result["limit"] is not None:
         target = f"at {'least' if result['higher_is_better'] else 'most'} {result['limit']:g}"
     return (
