@@ -56,8 +56,11 @@ def show(line: str) -> None:
 
 
 def show_json(value: object) -> None:
-    strict = json.loads(json.dumps(value), parse_constant=lambda _: None)  # other parsers refuse NaN and Infinity
-    show(json.dumps(strict, indent=2))
+    try:
+        text = json.dumps(value, indent=2, allow_nan=False)
+    except ValueError:  # other parsers refuse NaN and Infinity
+        text = json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2)
+    print(text, flush=True)  # all ASCII, with every control character escaped
 
 
 def show_table(rows: Iterable[Sequence[str]]) -> None:

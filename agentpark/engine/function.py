@@ -21,6 +21,7 @@ from agentpark.engine.context import Context
 from agentpark.engine.node import Node
 from agentpark.engine.port import message_of
 from agentpark.engine.threads import Pace, in_thread
+from agentpark.engine.user_code import is_quick_call, rerun_until_settled
 
 MOST_THREADS = 1024  # plain functions that run at once; more wait their turn
 # One limit for each depth, so that functions which wait for the nodes they make cannot starve those.
@@ -147,6 +148,8 @@ class FunctionNode(Node):
             keywords[signature.context] = ctx
         if signature.is_async:
             result = await function(*args, **keywords)
+        elif is_quick_call(function, (*args, *keywords.values())):
+            result = await rerun_until_settled(ctx, lambda: function(*args, **keywords))
         else:
             async with _threads[ctx.depth]:
                 result = await in_thread(lambda: function(*args, **keywords), pace=signature.pace)

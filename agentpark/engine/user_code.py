@@ -78,6 +78,10 @@ def _is_quick(function: object) -> bool:
     )
 
 
+def is_quick_call(function: object, arguments: Iterable[object]) -> bool:
+    return _is_quick(function) and _are_harmless(arguments)
+
+
 async def call_user_code(scope: Scope, function: Callable[..., Any], *args: object) -> Any:
     try:
         if _is_quick(function) or inspect.iscoroutinefunction(function):

@@ -82,6 +82,7 @@ class Client:
         }
         proxied = not on_this_machine(endpoint.base_url)
         self._headers = {} if endpoint.api_key else {"Authorization": module.omit, "X-Api-Key": module.omit}
+        self._headers |= {f"X-Stainless-{name}": module.omit for name in ("Async", "Retry-Count", "Read-Timeout")}
         if endpoint.api == "anthropic":
             vendor, http = "anthropic", module.DefaultAsyncHttpxClient(trust_env=proxied, follow_redirects=False)
             root = endpoint.base_url.removesuffix("/v1") + "/v1"

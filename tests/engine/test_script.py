@@ -257,3 +257,25 @@ def test_a_join_does_not_race_the_line_that_handles_a_failure():
 def test_a_namesake_in_another_function_handles_nothing():
     run = as_script("def other(a):\n    return a.failed", "a = boom()", "j = MultiInput(a, 'rest')")
     assert (run.status, run["j"].status) == ("failed", "skipped")
+
+
+def test_only_a_function_that_cannot_block_stays_on_the_loop(monkeypatch):
+    from agentpark.engine import function
+
+    handed_over, in_thread = [], function.in_thread
+    monkeypatch.setattr(function, "in_thread", lambda *a, **k: handed_over.append(1) or in_thread(*a, **k))
+
+    @node(effect="pure")
+    def shout(text: str):
+        return text.upper()
+
+    @node(effect="pure")
+    def apply(text: str, change):
+        return change(text)
+
+    @node(effect="pure")
+    def words(text: str):
+        return [word.lower() for word in text.split()]
+
+    assert (shout("a").text, handed_over) == ("A", [])
+    assert (apply("a", change=str.title).text, words("a b").data, handed_over) == ("A", ["a", "b"], [1, 1])

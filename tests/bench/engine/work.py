@@ -17,6 +17,10 @@ def increment_plain(value: int) -> int:
     return value + 1
 
 
+def increment_on_a_thread(value: int) -> int:
+    return sum([value, 1])
+
+
 async def nap(value: int) -> int:
     await asyncio.sleep(NAP_SECONDS)
     return value + 1

@@ -66,6 +66,7 @@ def rows(quick):
         *_graph("Chain of 100", CPU, "chain", 100, target=5, goal=10),
         *_main_cases(size, runs, target=5, goal=10),
         *_graph("Chain of 100, plain `def`", CPU, "chain", 100, "increment_plain", target=5, goal=10),
+        *_graph("Chain of 100, `def` on a thread", CPU, "chain", 100, "increment_on_a_thread", target=5, goal=10),
         *_graph("Chain of 100, `external`", CPU, "chain", 100, effect="external", target=3, goal=5),
         *_conversation(200),
         *_start_up(),
