@@ -8,8 +8,8 @@ from agentpark import Context, UsageError, node
 @node(effect="pure")
 def files_in(folder: Path, ctx: Context, extensions: str = "md txt") -> list[str]:
     """Lists a folder's files that have one of the extensions, in name order, ready for a Map."""
-    if ctx.run.conversation != "main":  # or an app's visitor could type any folder of this PC
-        raise UsageError("files_in lists folders only for the owner. Run the graph in the conversation `main`.")
+    if not ctx.run.is_from_owner:  # or an app's visitor or an MCP client could type any folder of this PC
+        raise UsageError("files_in lists folders only for the owner. Run the graph yourself, in conversation `main`.")
     folder = ctx.working_path / folder.expanduser()
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give a full path, or one that starts in {ctx.working_path}.")

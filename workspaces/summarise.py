@@ -41,7 +41,7 @@ def text_or_file(message: Message, ctx: Context) -> Message | Path:
     if message.files:
         return message
     path = os.path.expanduser(message.text.strip())
-    if path and ctx.run.conversation != "main":  # an app's visitor must not read this PC's files
+    if path and not ctx.run.is_from_owner:  # a visitor or an MCP client must not read this PC's files
         return message
     if os.path.isfile(path):
         return Path(path)

@@ -22,6 +22,7 @@ SETTLED = frozenset({"done", "skipped", "failed", "cancelled", "stale"})
 ENDED = frozenset({"done", "failed", "cancelled"})
 
 OWNER = "main"  # the owner's conversation
+MCP_PREFIX = "mcp-"  # of a run that an MCP client started
 EVAL_PREFIX = "eval-"  # of a run that is one case of an eval, and a conversation by itself
 RESULT = ""  # the port that is the node itself
 FAILED = "failed"

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from typing import Annotated
 
 from pydantic import Field, JsonValue
 
+from agentpark.core.contract import MCP_PREFIX
 from agentpark.core.errors import UsageError
 from agentpark.core.park import Park
 from agentpark.mcp_server.replies import (
@@ -49,7 +51,8 @@ def run_graph(
         require(park, "Starting at a node that is no trigger", "write_graphs", "answer_approvals")
     if set:
         require(park, "Setting a graph's `mo.ui` values", "write_graphs", "answer_approvals")
-    return Awaited(send_message(park, graph, node, None if input is None else {"text": input}, set=set), wait)
+    message, id = None if input is None else {"text": input}, MCP_PREFIX + os.urandom(6).hex()
+    return Awaited(send_message(park, graph, node, message, id=id, set=set), wait)
 
 
 def list_runs(park: Park, graph: str | None = None, limit: Annotated[int, Field(ge=1, le=200)] = 20) -> Json:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from typing import Any, Literal
 
-from agentpark.core.contract import RunState
+from agentpark.core.contract import MCP_PREFIX, OWNER, RunState
 from agentpark.core.errors import Conflict, NotFound, StoreError
 from agentpark.core.failure import Failure
 from agentpark.store.database import Database, marks, where
@@ -40,6 +40,11 @@ class RunRecord:
     retry_before: float  # failures older than this are tried again
     plan: str | None  # a reference to what a notebook's run began with
     error: Failure | None
+
+    @property
+    def is_from_owner(self) -> bool:
+        """False if an app's visitor, a chat or an MCP client gave its input."""
+        return self.conversation == OWNER and not self.id.startswith(MCP_PREFIX)
 
 
 class Runs:

@@ -21,7 +21,7 @@ from tests.notebooks import notebook_source, write_graph
     [
         ("\ufeff---\r\nname: pdf\r\ndescription: Fills forms.\r\n---\r\nBody\r\n", "Fills forms."),
         ("---\nname:\xa0pdf\ndescription:\xa0Fills forms.\n---\nBody", "Fills forms."),
-        ("---\nname: pdf\ndescription: Use when: issue #3 says so\n---\nBody", "Use when: issue #3 says so"),
+        ("---\nname: pdf\ndescription: Use when: page #3 says so\n---\nBody", "Use when: page #3 says so"),
         ("\n--- \nName: pdf\nDescription: Use when:\n  asked: nicely\n---\nBody", "Use when: asked: nicely"),
         ("---\nname: 'pdf'\ndescription: >-\n  Two\n  lines\nhint: [a] [b]\n---\nBody", "Two lines"),
         ('---\nname: pdf\ndescription: "Fill" or "sign"\nmetadata:\n\tversion: 1.10\n---\nBody', '"Fill" or "sign"'),

@@ -9,7 +9,9 @@ import pytest
 
 from agentpark.core.park import FOLDERS, Park
 from agentpark.service.devices import mcp_token
+from agentpark.service.parks import init_park
 from agentpark.service.submit import queue_answer
+from agentpark.testing import ScriptedModel
 from tests.cli.commands import start
 from tests.coding.repos import files, new_repo, task
 from tests.mcp_server.clients import connected, http, sse, stdio
@@ -54,6 +56,16 @@ def furnish(park):
     (park.workspaces / "my tick.py").write_text(notebook_source(f"tick = Clock({SECRET!r}, hours=5)"))
     (park.root / ".env").write_text(f"SHOP_TOKEN={SECRET}\n")
     return park
+
+
+def test_a_client_reads_no_file_through_the_examples(park, tmp_path):
+    init_park(park.root)
+    (tmp_path / "notes.txt").write_text("Private.")
+    with ScriptedModel(["Hm."]) as model, connected(stdio(park)) as mcp:
+        model.install()
+        assert mcp("graph__summarise", input=str(tmp_path / "notes.txt"))["status"] == "done"
+        assert "only for the owner" in str(mcp.failure("graph__index_folder", input=str(tmp_path)))
+    assert "notes.txt" in model.requests[0].text and "Private." not in model.requests[0].text
 
 
 @pytest.fixture(scope="module")
