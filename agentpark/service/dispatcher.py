@@ -68,7 +68,12 @@ class LocalDispatcher:
         return self._store.queue.graphs()
 
     def _heads(self, graph: str, limit: int) -> list[Queued]:
-        return self._store.queue.heads(graph, limit)
+        """A chat's next message waits for one in another process, which may die and have to be adopted first."""
+        heads = self._store.queue.heads(graph, limit)
+        has_chats = any(run.lane.startswith("chat ") for run in heads)
+        begun = self._store.queue.begun_in_chats(graph) if has_chats else []
+        ahead = {lane: key for key, lane in sorted(begun, reverse=True) if key not in self._unfit}
+        return [run for run in heads if ahead.get(run.lane, run.key) >= run.key]
 
     def _read_limits(self) -> Limits:
         return Limits.of(self._store.park)

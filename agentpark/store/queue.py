@@ -10,6 +10,8 @@ from agentpark.store.database import Database, marks
 from agentpark.store.owners import Owners
 
 _QUEUED = "status = 'queued' AND owner IS NULL AND plan IS NOT NULL"
+_BEGUN = """ended IS NULL AND kind = 'notebook' AND status IN ('queued', 'running', 'interrupted')
+            AND (owner IS NOT NULL OR status != 'queued')"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,14 @@ class Queue:
         )
         return [Queued(*row) for row in rows]
 
+    def begun_in_chats(self, graph: str) -> list[tuple[int, str]]:
+        """The key and lane of each chat's message that is under way, or was cut short and is yet to be adopted."""
+        return self._database.rows(
+            f"""SELECT key, 'chat ' || conversation FROM runs INDEXED BY runs_unfinished
+                WHERE {_BEGUN} AND ordered = 1 AND graph = ?""",
+            (graph,),
+        )
+
     def is_busy(self, graph: str, lane: str) -> bool:
         """Whether a run of the lane has work left. One that waits for a person has yielded its place."""
         sql = """SELECT 1 FROM runs INDEXED BY runs_unfinished JOIN causes ON run = key WHERE ended IS NULL
@@ -63,10 +73,7 @@ class Queue:
 
     def abandoned(self) -> list[tuple[int, str | None]]:
         """The key and last owner of each notebook's run that was cut short."""
-        rows = self._database.rows(
-            """SELECT key, owner FROM runs INDEXED BY runs_unfinished WHERE ended IS NULL AND kind = 'notebook'
-               AND status IN ('queued', 'running', 'interrupted') AND (owner IS NOT NULL OR status != 'queued')"""
-        )
+        rows = self._database.rows(f"SELECT key, owner FROM runs INDEXED BY runs_unfinished WHERE {_BEGUN}")
         return [(key, owner) for key, owner in rows if not self._owners.holds(owner, key)]
 
     def requeue(self, key: int, owner: str | None) -> None:

@@ -1,6 +1,8 @@
 """A host with real worker processes."""
 
 import asyncio
+import subprocess
+import sys
 import time
 
 import psutil
@@ -183,3 +185,24 @@ def test_more_graphs_than_workers_all_get_a_turn_and_a_chat_keeps_its_order(park
 
     assert hosted(park, scenario) == {"done"}
     assert logged(park) == [names[0], "b", *names[1:]]
+
+
+def test_a_chats_next_message_waits_for_one_whose_process_is_killed(park):
+    write_graph(*WORK, setup=STEPS)
+    (hold := park.root / "hold-one").touch()
+    command = [sys.executable, "-m", "agentpark", "run", "flow", "one", "--conversation", "chat"]
+
+    async def scenario(host):
+        with subprocess.Popen(command, cwd=park.root, stdin=subprocess.DEVNULL) as first:
+            try:
+                await until(lambda: logged(park) == ["one"])
+                submit(park, "flow", "two", conversation="chat")
+                submit(park, "flow", "other")
+                await until(lambda: "other" in logged(park))  # so the host has seen both
+            finally:
+                first.kill()
+        hold.unlink()
+        await until(lambda: [run.status for run in runs_of(park)] == ["done"] * 3)
+
+    hosted(park, scenario)
+    assert logged(park) == ["one", "other", "one", "two"]
