@@ -23,9 +23,10 @@ LAZY_SECONDS = 0.02  # how long progress that nothing depends on may wait
 class Journal:
     """Belongs to the engine's loop."""
 
-    def __init__(self, store: Store, on_error: Callable[[StoreError], None]) -> None:
+    def __init__(self, store: Store, on_error: Callable[[StoreError], None], on_commit: Callable[[], None]) -> None:
         self._store = store
         self._on_error = on_error
+        self._on_commit = on_commit  # before anything acts on it
         self.steps: dict[int, StepRecord] = {}
         self.queued: list[StepRecord] = []  # written only if they are still queued when the timer fires
         self.progress: set[Context[Any]] = set()  # those whose state is written when the timer fires
@@ -86,6 +87,7 @@ class Journal:
         if not callbacks:
             return
         self.commit()
+        self._on_commit()
         for callback in callbacks:
             callback()
         if not self._is_due:  # the steps that have just been started may finish in the next turn

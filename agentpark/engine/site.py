@@ -7,6 +7,7 @@ import atexit
 import concurrent.futures
 import gc
 import os
+import time
 from typing import TYPE_CHECKING
 
 from agentpark.core.errors import StoreError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from agentpark.engine.execution import Execution
 
 WATCH_SECONDS = 0.05
+FRESH_SECONDS = 0.002  # how old the news of a pause or a stop may be when a step starts
 RETRY_SECONDS = 0.5
 BYTES_BETWEEN_COLLECTIONS = 64_000_000
 _sites: dict[Store, Site] = {}
@@ -26,11 +28,12 @@ _sites: dict[Store, Site] = {}
 class Site:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.journal = Journal(store, self._abort_all)
+        self.journal = Journal(store, self._abort_all, self._look_before_next_steps)
         self.executions: dict[int, Execution] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._others_revision = -1
         self._collected_at = 0
+        self._looked = 0.0
 
     @staticmethod
     def of(store: Store) -> Site:
@@ -48,6 +51,11 @@ class Site:
         if self._store.payloads.bytes_put - self._collected_at > BYTES_BETWEEN_COLLECTIONS:
             self._collected_at = self._store.payloads.bytes_put
             gc.collect()
+
+    def _look_before_next_steps(self) -> None:
+        if (now := time.monotonic()) - self._looked > FRESH_SECONDS:
+            self._looked = now
+            self.look(only_for_others=True)
 
     def look(self, *, only_for_others: bool = False) -> None:
         """Act on stops and answers, and start the chat messages whose turn has come."""
